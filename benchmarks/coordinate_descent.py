@@ -7,11 +7,11 @@ gathered once, so that every sum runs over contiguous memory.
 import numpy as np
 import scipy.sparse
 
-from conefactor.compute.jit import kernel
-from conefactor.compute.threads import parallel_map
 from conefactor.fit.objective import Factor
 from conefactor.fit.rules import Rule
-from conefactor.matrix.base import Parts
+from conefactor.kernels.runtime.jit import kernel
+from conefactor.kernels.runtime.threads import parallel_map
+from conefactor.matrix.storage.base import Parts
 
 ZERO = np.float32(0)
 

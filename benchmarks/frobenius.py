@@ -159,7 +159,7 @@ def growth(_):
 
 def limits(_):
     """An iteration against what this machine can read and multiply."""
-    from conefactor.compute.threads import parallel_map
+    from conefactor.kernels.runtime.threads import parallel_map
 
     rng = np.random.default_rng(0)
     X, square = rng.random((100_000, 2000), np.float32), rng.random((4000, 4000), np.float32)

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.measure import header, row, timed
 from conefactor import factorize
-from conefactor.compute.cuda import gpu
+from conefactor.kernels.cuda import gpu
 
 K = 32
 SLAB = 10_000  # rows

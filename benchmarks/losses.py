@@ -16,10 +16,10 @@ from benchmarks.coordinate_descent import CoordinateDescent
 from benchmarks.frobenius import estimate
 from benchmarks.measure import geometric_mean, header, load, peak_bytes, row, timed
 from benchmarks.scores import divergence, relative_error
-from conefactor.compute.threads import all_cores
 from conefactor.fit.factorize import solve
 from conefactor.fit.problem import pose
 from conefactor.fit.rules import rule_named
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import prepare
 
 DENSE = [

@@ -14,13 +14,13 @@ import numpy as np
 
 from benchmarks.measure import header, row, timed
 from conefactor import check_uniqueness, exact_nmf, nonnegative_rank
-from conefactor.compute.threads import all_cores, parallel_map
 from conefactor.exact import matrices
 from conefactor.exact.clock import Clock
 from conefactor.exact.result import relative_error
 from conefactor.exact.terms.descent import descend
 from conefactor.exact.terms.search import search
 from conefactor.geometry.ranges import component_ranges
+from conefactor.kernels.runtime.threads import all_cores, parallel_map
 
 RUNS = 10
 

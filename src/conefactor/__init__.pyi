@@ -18,7 +18,7 @@ from .exact.uniqueness import check_uniqueness as check_uniqueness
 from .files.reading import read_matrix as read_matrix
 from .fit.factorize import Interrupted as Interrupted
 from .fit.factorize import factorize as factorize
-from .fit.weights import solve_weights as solve_weights
+from .fit.solve_weights import solve_weights as solve_weights
 from .geometry.cone import Cone as Cone
 from .geometry.ranges import component_ranges as component_ranges
 from .report.page import write_report as write_report

@@ -12,7 +12,7 @@ from sklearn.decomposition import NMF
 
 from conefactor import ConefactorWarning, InputError, factorize, solve_weights
 from conefactor.fit.factorize import Interrupted
-from conefactor.fit.starts import STARTS
+from conefactor.fit.init import STARTS
 from conefactor.fit.stopping import DOUBLE, Stopping
 
 LOSSES = pytest.mark.parametrize("beta", [2, 1, 0, 0.5, 1.5, 3])

@@ -6,11 +6,15 @@ from types import ModuleType
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from conefactor.compute import jit
+from conefactor.kernels.runtime import jit
 
-INNER = "from conefactor.compute.jit import subroutine\n@subroutine\ndef value(): return {}\n"
+INNER = """
+from conefactor.kernels.runtime.jit import subroutine
+@subroutine
+def value(): return {}
+"""
 OUTER = """
-from conefactor.compute.jit import kernel
+from conefactor.kernels.runtime.jit import kernel
 from conefactor.inner import value
 @kernel
 def outer(): return value()

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import divergence, gradient_parts
 
-from conefactor.compute.device import CPU
-from conefactor.matrix import sparse_product
+from conefactor.kernels.cpu import sparse_product
+from conefactor.kernels.device import CPU
 from conefactor.matrix.prepare import prepare
 
 SIDES = st.sampled_from([1, 2, 15, 17, 33, 64, 65, 130])
@@ -138,7 +138,7 @@ def test_least_squares_matches_scipy(k, likeness, warm, seed):
 def test_kernels_for_processors_without_wide_vectors(tmp_path):
     script = """
 import numpy as np, conefactor
-from conefactor.compute.simd import TILE_BYTES
+from conefactor.kernels.runtime.simd import TILE_BYTES
 X = np.random.default_rng(0).random((333, 111))
 fit = conefactor.factorize(X, 6)
 assert TILE_BYTES == 64

@@ -13,8 +13,8 @@ from reference import counts
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from conefactor import factorize
-from conefactor.compute import blocks
-from conefactor.compute.threads import all_cores, parallel_map, thread_count
+from conefactor.kernels.runtime import blocks
+from conefactor.kernels.runtime.threads import all_cores, parallel_map, thread_count
 
 X = counts(900, 700, 6)
 

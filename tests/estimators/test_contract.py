@@ -21,8 +21,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from conefactor import NMF, InputError, MiniBatchNMF, non_negative_factorization
-from conefactor.compute.threads import thread_count
 from conefactor.estimators import contract
+from conefactor.kernels.runtime.threads import thread_count
 
 DIGITS, LABELS = load_digits(return_X_y=True)
 X = DIGITS[:200]

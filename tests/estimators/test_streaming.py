@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from conefactor import NMF, ConefactorWarning, InputError, MiniBatchNMF
-from conefactor.matrix import lazy
+from conefactor.matrix.input import lazy
 
 pytestmark = pytest.mark.filterwarnings("error")
 

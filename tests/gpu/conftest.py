@@ -10,8 +10,8 @@ import pytest
 sys.path.append(str(Path(__file__).parent))
 import cupy_stand_in
 
-from conefactor.compute.cuda import gpu
 from conefactor.errors import DeviceError
+from conefactor.kernels.cuda import gpu
 
 
 @cache

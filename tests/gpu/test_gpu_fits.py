@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from conefactor import consensus, factorize, load_factorization, select_rank, solve_weights
 from conefactor.errors import ConefactorWarning, DeviceError, InputError
-from conefactor.fit.starts import STARTS
+from conefactor.fit.init import STARTS
 from conefactor.matrix.prepare import prepare
 
 
@@ -41,7 +41,7 @@ def same_steps(set_constant):
 def large(set_constant):
     """Any matrix takes the path of a large one: TF32, then float32."""
     set_constant("matrix.prepare", "SMALL", 0)
-    set_constant("matrix.cuda.dense", "WORTH_TF32", 0)
+    set_constant("matrix.storage.cuda.dense", "WORTH_TF32", 0)
 
 
 @pytest.mark.usefixtures("large")
@@ -120,7 +120,7 @@ def test_a_dead_component_is_revived(device, loss):
 )
 def test_weights_are_the_cpus(device, size, set_constant, layout, loss):
     m, n, k = size((9, 14, 3), (3000, 500, 12) if loss >= 0 else (9, 14, 3))
-    set_constant("matrix.cuda.newton", "SCRATCH", 8 * m * n // 2)  # two slabs
+    set_constant("matrix.storage.cuda.newton", "SCRATCH", 8 * m * n // 2)  # two slabs
     X, H = planted((m, n), k, mean=3) + (loss < 1), np.random.default_rng(1).random((k, n)) ** 3
     X[1] *= loss < 1  # an empty row
     H[:, 2] = 0  # a feature that no component reaches
@@ -238,7 +238,7 @@ def test_what_a_gpu_cannot_fit_is_refused(device, options, words):
 
 @pytest.mark.parametrize(("free", "what"), [(100, "X needs"), (10_000, "a fit with k=2 needs")])
 def test_too_little_memory_is_refused(device, set_constant, free, what):
-    set_constant("compute.cuda.card", "free_bytes", lambda: free)
+    set_constant("kernels.cuda.card", "free_bytes", lambda: free)
     for call, k in (factorize, 2), (consensus, 2):
         with pytest.raises(DeviceError, match=f"GB of memory free, and {what}"):
             call(np.ones((30, 30)), k, device="cuda")
@@ -246,8 +246,8 @@ def test_too_little_memory_is_refused(device, set_constant, free, what):
 
 @pytest.mark.usefixtures("large")
 def test_copies_that_only_save_time_are_done_without(device, set_constant):
-    set_constant("matrix.cuda.door", "has_room_for_copy", lambda _: False)
-    set_constant("matrix.cuda.dense", "has_room_for_copy", lambda _: False)
+    set_constant("matrix.on_gpu", "has_room_for_copy", lambda _: False)
+    set_constant("matrix.storage.cuda.dense", "has_room_for_copy", lambda _: False)
     X = planted((9, 7))
     fit = factorize(X, 2, loss="kl", device="cuda")
     assert fit.divergence == pytest.approx(factorize(X, 2, loss="kl").divergence, rel=1e-3)

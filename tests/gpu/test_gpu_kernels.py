@@ -72,7 +72,7 @@ def test_multiply_follows_its_formula(device, dtype, rows, power):
 @pytest.mark.parametrize("bold", [8, 0])
 @pytest.mark.parametrize("k", [1, 7, 20])
 def test_least_squares_agrees_with_scipy(device, size, monkeypatch, k, bold):
-    module = importlib.import_module("conefactor.compute.cuda.least_squares")
+    module = importlib.import_module("conefactor.kernels.cuda.least_squares")
     monkeypatch.setattr(module, "SCRATCH", 5 * 8 * k * k)  # so that a thread takes several rows
     monkeypatch.setattr(module, "BOLD_ROUNDS", bold)
     for name in "_solve_row", "_solve_rows":
@@ -159,7 +159,7 @@ def test_survey_and_single_precision_copy(device, set_constant, unit, order):
 
 
 def test_tf32_rounds_only_the_data(device, set_constant):
-    set_constant("matrix.cuda.dense", "WORTH_TF32", 0)
+    set_constant("matrix.storage.cuda.dense", "WORTH_TF32", 0)
     counts = np.random.default_rng(0).poisson(90.0, (256, 64)).astype(np.float32)
     V = factors(counts.shape, 8, np.float32)[1]
     for X, tolerance in (counts, 1e-5), (counts / 7, 1e-3):  # counts up to 2048 have 11 bits

@@ -27,8 +27,9 @@ from conefactor import (
 )
 from conefactor.cli.app import build_app
 from conefactor.files import limits
-from conefactor.matrix import lazy, support
+from conefactor.matrix.input import lazy
 from conefactor.matrix.prepare import prepare
+from conefactor.matrix.storage import support
 from conefactor.selection import placement
 
 X = counts(700, 60, 4, mean=2) * np.linspace(0.1, 30, 700)[:, None]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from conefactor.compute.threads import all_cores
 from conefactor.errors import InputError
 from conefactor.estimators.base import ConeEstimator, seed_of
 from conefactor.fit import options
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared
 from conefactor.separable.polish import top_words
 from conefactor.separable.topics import STEPS, coherence, counts_of, find_topics, tokens_by_topic

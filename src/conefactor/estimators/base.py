@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from conefactor.errors import InputError
 from conefactor.fit import options
-from conefactor.fit.weights import solve_weights
-from conefactor.matrix.inputs import labels_of
+from conefactor.fit.solve_weights import solve_weights
+from conefactor.matrix.input.table import labels_of
 from conefactor.matrix.prepare import Prepared, prepare
 
 

@@ -13,10 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from conefactor.errors import InputError, InputTypeError
 from conefactor.estimators.base import ConeEstimator, seed_of
 from conefactor.fit import options
-from conefactor.fit.starts import STARTS
+from conefactor.fit.init import STARTS
+from conefactor.fit.solve_weights import solve_weights
 from conefactor.fit.stopping import WINDOW
-from conefactor.fit.weights import solve_weights
-from conefactor.matrix.checks import Shape, checked_factor
+from conefactor.matrix.input.checks import Shape, checked_factor
 from conefactor.matrix.prepare import Prepared
 from conefactor.results import Factorization
 

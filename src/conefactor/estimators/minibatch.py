@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from conefactor.compute.threads import all_cores
 from conefactor.errors import ConefactorWarning
 from conefactor.estimators.contract import DropIn, share
 from conefactor.fit import options
 from conefactor.fit.factorize import factorize
 from conefactor.fit.finish import largest_first
 from conefactor.fit.streaming import Stream, one_pass
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared
 from conefactor.results import Factorization
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from conefactor.compute.threads import all_cores
 from conefactor.errors import InputError
 from conefactor.estimators.base import ConeEstimator
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared
 from conefactor.results import Factorization
 from conefactor.separable.anchors import require_complete

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from conefactor.compute.threads import all_cores
 from conefactor.exact.clock import Clock
 from conefactor.exact.narrowing import Narrowing
 from conefactor.exact.result import certified, tidy_floats, tidy_rationals
@@ -12,6 +11,7 @@ from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, check_count, read_target
 from conefactor.geometry.rational import Floats, Fractions
+from conefactor.kernels.runtime.threads import all_cores
 
 
 @dataclass(frozen=True, eq=False, repr=False)

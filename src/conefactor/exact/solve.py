@@ -6,7 +6,6 @@ from itertools import islice, takewhile
 from typing import Any
 
 from conefactor.certificates.fields import MAX_ENTRIES
-from conefactor.compute.threads import all_cores
 from conefactor.errors import InputError
 from conefactor.exact.above_rank import LowerBound, solve_above_rank
 from conefactor.exact.basis_search import DESCENTS
@@ -22,6 +21,7 @@ from conefactor.exact.result import (
 from conefactor.exact.routes import Factors, Routes
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, check_count, read_target
+from conefactor.kernels.runtime.threads import all_cores
 
 METHODS = ("auto", *DESCENTS)
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.certificates.verification import verify
-from conefactor.compute.threads import all_cores
 from conefactor.errors import InputError
 from conefactor.exact import alternatives
 from conefactor.exact.clock import Clock, OutOfTime
@@ -21,6 +20,7 @@ from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, read_entries
 from conefactor.geometry.rational import Floats, Matrix
+from conefactor.kernels.runtime.threads import all_cores
 
 if TYPE_CHECKING:
     from conefactor.geometry.ranges import ComponentRanges

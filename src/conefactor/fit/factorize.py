@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.compute.threads import all_cores
 from conefactor.fit import options
 from conefactor.fit.finish import finish
 from conefactor.fit.loop import Progress
 from conefactor.fit.problem import Problem, pose
 from conefactor.fit.search import search
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import prepare
 from conefactor.results import Factorization
 

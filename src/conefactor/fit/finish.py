@@ -14,8 +14,8 @@ from conefactor.fit.problem import Problem
 from conefactor.fit.redundancy import even_grams, redundant_components
 from conefactor.fit.revival import dead_components
 from conefactor.fit.rules.mu import factor_floor
-from conefactor.fit.weights import best_weights
-from conefactor.matrix.base import Matrix, row_runs
+from conefactor.fit.solve_weights import best_weights
+from conefactor.matrix.storage.base import Matrix, row_runs
 from conefactor.results import Factorization
 
 CANCELLED = 1e-9  # an error this far below ‖X‖² has too few digits left, and is summed directly

@@ -14,7 +14,7 @@ import numpy as np
 from conefactor.fit.objective import Factor, Objective
 from conefactor.fit.rules import Rule
 from conefactor.fit.stopping import Precision, Stopping
-from conefactor.matrix.base import Matrix, Parts
+from conefactor.matrix.storage.base import Matrix, Parts
 from conefactor.results import StopReason
 
 Progress = Callable[[int, float], object]

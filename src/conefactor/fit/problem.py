@@ -11,9 +11,9 @@ from conefactor.fit import options
 from conefactor.fit.objective import Objective, Units, size_of
 from conefactor.fit.rules import Rule, rule_named
 from conefactor.fit.stopping import DIRECT, DOUBLE, ROUGH, SINGLE, Precision, Stopping
-from conefactor.matrix.checks import checked_factor
+from conefactor.matrix.input.checks import checked_factor
 from conefactor.matrix.prepare import Prepared
-from conefactor.matrix.support import STORAGES
+from conefactor.matrix.storage.support import STORAGES
 
 # With a smaller mean weight, filling the gaps from the model takes more steps than it saves.
 WELL_COVERED = 0.4

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from conefactor.matrix.base import Matrix
+from conefactor.matrix.storage.base import Matrix
 
 MARGIN = 1.2  # over the edge of the noise's spectrum, in squared singular values
 ROUNDING = 1e-11  # of the largest squared singular value

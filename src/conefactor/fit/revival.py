@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from conefactor.compute.device import CPU
 from conefactor.fit.rules.mu import factor_floor
-from conefactor.fit.weights import least_squares
-from conefactor.matrix.base import Matrix
-from conefactor.matrix.filled import filled
+from conefactor.fit.solve_weights import least_squares
+from conefactor.kernels.device import CPU
+from conefactor.matrix.storage.base import Matrix
+from conefactor.matrix.storage.filled import filled
 
 CANDIDATES = 64  # of the smallest components are tried as the spare one, since each costs k³
 

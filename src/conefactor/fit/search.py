@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.fit.beginning import beginning
+from conefactor.fit.init.initialize import beginning
 from conefactor.fit.loop import Progress, Run, iterate
 from conefactor.fit.problem import Problem
 from conefactor.fit.revival import dead_components, reseeded, without_spare
-from conefactor.matrix.base import Matrix
+from conefactor.matrix.storage.base import Matrix
 
 MOSTLY_FULL = 0.6  # leaving out empty rows and columns pays if less than this share remains
 

@@ -24,9 +24,9 @@ from conefactor.fit.problem import WELL_COVERED, Problem, pose
 from conefactor.fit.revival import dead_components, reseeded
 from conefactor.fit.rules import Rule, rule_named
 from conefactor.fit.search import search
-from conefactor.fit.weights import best_weights
-from conefactor.matrix.base import Matrix, Parts
+from conefactor.fit.solve_weights import best_weights
 from conefactor.matrix.prepare import Prepared
+from conefactor.matrix.storage.base import Matrix, Parts
 
 Pair = tuple[float, float]
 

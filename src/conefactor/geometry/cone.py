@@ -13,7 +13,6 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from conefactor.compute.threads import all_cores
 from conefactor.errors import InputError, InputTypeError
 from conefactor.fit import options
 from conefactor.geometry import exact_cone, rational, rays
@@ -21,7 +20,8 @@ from conefactor.geometry.exact_input import read_entries, unlabelled
 from conefactor.geometry.exact_projection import nearest_weights
 from conefactor.geometry.nearest import Nearest, nearest, unit_rows
 from conefactor.geometry.rational import Floats
-from conefactor.matrix import lazy
+from conefactor.kernels.runtime.threads import all_cores
+from conefactor.matrix.input import lazy
 
 MAX_ENTRIES = 1 << 27  # of the generators, which are held densely: 1 GiB
 BLOCK = 1 << 20  # entries of points that are worked on at once

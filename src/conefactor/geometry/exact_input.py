@@ -21,7 +21,7 @@ from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.errors import InputError
 from conefactor.geometry import rational
 from conefactor.geometry.rational import Floats, Matrix
-from conefactor.matrix import lazy
+from conefactor.matrix.input import lazy
 
 # Entries stay within the range of floats, in which the searches run.
 MAX_DIGITS = 300

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from conefactor.compute.jit import kernel, subroutine
-from conefactor.compute.threads import parallel_map
 from conefactor.geometry.rational import Floats
+from conefactor.kernels.runtime.jit import kernel, subroutine
+from conefactor.kernels.runtime.threads import parallel_map
 
 ROUNDING = 1e-14  # an angle or a distance under this is none, among vectors of length 1
 BLOCK_WORK = 1 << 22  # multiply-adds to a thread's share

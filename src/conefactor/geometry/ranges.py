@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from conefactor.compute.jit import kernel
-from conefactor.compute.threads import all_cores
 from conefactor.errors import InputError
 from conefactor.geometry.joint_moves import joint_moves
 from conefactor.geometry.linear_program import Floats, LinearProgram
+from conefactor.kernels.runtime.jit import kernel
+from conefactor.kernels.runtime.threads import all_cores
 
 NOISE = 1e-9  # entries under this share of their component's largest do not hold a move back
 SLACK = 1e-7  # a line of a moved factor may fall below 0 by this share of its sum

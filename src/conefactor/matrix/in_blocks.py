@@ -6,14 +6,15 @@ from functools import partial
 from typing import Any
 
 from conefactor.errors import ConefactorWarning, InputError
-from conefactor.matrix import in_memory, lazy
-from conefactor.matrix.base import Matrix
-from conefactor.matrix.blocks import Blocks
-from conefactor.matrix.cluster import Cluster
-from conefactor.matrix.disk import Disk
+from conefactor.kernels.cpu.stats import Survey
+from conefactor.matrix import in_memory
 from conefactor.matrix.in_memory import Stored
-from conefactor.matrix.inputs import Table, as_table
-from conefactor.matrix.survey import Survey
+from conefactor.matrix.input import lazy
+from conefactor.matrix.input.table import Table, as_table
+from conefactor.matrix.storage.base import Matrix
+from conefactor.matrix.storage.blocks import Blocks
+from conefactor.matrix.storage.cluster import Cluster
+from conefactor.matrix.storage.disk import Disk
 
 
 def _block(

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from conefactor.matrix.base import Matrix
-from conefactor.matrix.checks import checked, locator
-from conefactor.matrix.dense import Dense, Form
-from conefactor.matrix.inputs import Table, canonical, float_array
-from conefactor.matrix.sparse import Entries, Observed, Sparse
-from conefactor.matrix.survey import Survey
+from conefactor.kernels.cpu.stats import Survey
+from conefactor.matrix.input.checks import checked, locator
+from conefactor.matrix.input.table import Table, canonical, float_array
+from conefactor.matrix.storage.base import Matrix
+from conefactor.matrix.storage.dense import Dense, Form
+from conefactor.matrix.storage.sparse import Entries, Observed, Sparse
 
 MOSTLY_MISSING = 0.4  # with a smaller share observed, a dense matrix is stored by its entries
 

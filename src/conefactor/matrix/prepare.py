@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from conefactor.errors import InputError
-from conefactor.matrix import cuda, in_blocks, in_memory, lazy
-from conefactor.matrix.base import Matrix
-from conefactor.matrix.checks import checked_weights
-from conefactor.matrix.inputs import Names, as_table
-from conefactor.matrix.support import check_support
-from conefactor.matrix.survey import Survey
+from conefactor.kernels.cpu.stats import Survey
+from conefactor.matrix import in_blocks, in_memory
+from conefactor.matrix.input import gpu as cuda
+from conefactor.matrix.input import lazy
+from conefactor.matrix.input.checks import checked_weights
+from conefactor.matrix.input.table import Names, as_table
+from conefactor.matrix.storage.base import Matrix
+from conefactor.matrix.storage.support import check_support
 
 SMALL = 1 << 15  # up to this many entries, float32 would save less time than it costs
 NAN_ADVICE = 'If these are missing values, pass missing="nan" to fit around them.'
@@ -110,7 +112,7 @@ def prepare(
         stored = in_blocks.stored(table, missing, advice, single, storage)
     else:
         export = cuda.kind_of(X, values)  # which also refuses if there is no CuPy or no GPU
-        from conefactor.matrix.cuda import door
+        from conefactor.matrix import on_gpu as door
 
         stored = door.stored(table, single)
     if stored[2] == 0:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.compute.threads import all_cores
 from conefactor.errors import InputError
-from conefactor.matrix.checks import checked_weights
+from conefactor.kernels.runtime.threads import all_cores
+from conefactor.matrix.input.checks import checked_weights
 from conefactor.matrix.prepare import prepare
 from conefactor.report.charts import POINTS, Curve, Floats, ratio
 from conefactor.results import Factorization, on_host

@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.compute.threads import all_cores
 from conefactor.fit import options as check
 from conefactor.fit.factorize import factorize
 from conefactor.fit.finish import largest_first
 from conefactor.fit.problem import Problem
-from conefactor.fit.weights import solve_weights
+from conefactor.fit.solve_weights import solve_weights
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.results import Factorization, on_host
 from conefactor.selection import matching
 from conefactor.selection.checkpoints import Arrays

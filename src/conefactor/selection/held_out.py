@@ -22,9 +22,9 @@ from conefactor.fit.finish import frobenius_loss
 from conefactor.fit.objective import Units
 from conefactor.fit.options import per_factor
 from conefactor.fit.problem import Problem
-from conefactor.fit.weights import best_weights
-from conefactor.matrix.checks import checked_weights
-from conefactor.matrix.inputs import as_table, canonical
+from conefactor.fit.solve_weights import best_weights
+from conefactor.matrix.input.checks import checked_weights
+from conefactor.matrix.input.table import as_table, canonical
 from conefactor.matrix.prepare import Prepared
 from conefactor.selection.checkpoints import Arrays
 from conefactor.selection.matching import unit

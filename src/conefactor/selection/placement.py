@@ -14,10 +14,10 @@ import scipy.sparse
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.files.limits import memory
 from conefactor.fit.options import per_factor
-from conefactor.matrix import lazy
-from conefactor.matrix.cluster import Sealed, check_workers
-from conefactor.matrix.inputs import as_table
-from conefactor.matrix.support import check_support
+from conefactor.matrix.input import lazy
+from conefactor.matrix.input.table import as_table
+from conefactor.matrix.storage.cluster import Sealed, check_workers
+from conefactor.matrix.storage.support import check_support
 from conefactor.selection.restarts import Options
 
 COPIES = 16  # memory is shared among X's folds, its forms and its trip to the workers

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.compute.threads import all_cores
 from conefactor.errors import ConefactorWarning, InputError
 from conefactor.fit import options as check
 from conefactor.fit.problem import Problem
-from conefactor.matrix.checks import checked_factor
+from conefactor.kernels.runtime.threads import all_cores
+from conefactor.matrix.input.checks import checked_factor
 from conefactor.selection import matching
 from conefactor.selection.checkpoints import Arrays
 from conefactor.selection.choice import Choice, centre_and_error, choose

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from conefactor.matrix.base import Matrix
+from conefactor.matrix.storage.base import Matrix
 
 Result = TypeVar("Result")
 

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-from conefactor.compute.threads import parallel_map
 from conefactor.fit.options import check_progress
 from conefactor.fit.problem import Problem
+from conefactor.kernels.runtime.threads import parallel_map
 from conefactor.selection.checkpoints import Arrays, Checkpoints, fingerprint
 from conefactor.selection.placement import on_workers
 

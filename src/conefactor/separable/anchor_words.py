@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conefactor.compute.device import CPU
 from conefactor.errors import InputError
-from conefactor.fit.weights import least_squares
+from conefactor.fit.solve_weights import least_squares
+from conefactor.kernels.device import CPU
 from conefactor.separable.cooccurrence import Cooccurrence, rectified
 
 DOUBT = 20  # a word in this many documents is trusted half way, from the centre to where it lies

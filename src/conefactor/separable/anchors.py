@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conefactor.compute.threads import all_cores
 from conefactor.errors import ConefactorWarning, InputError
 from conefactor.fit import options
-from conefactor.fit.starts.downdating import downdate
-from conefactor.fit.starts.projection import USED_UP, successive_projection, unit_sums
-from conefactor.fit.weights import least_squares
+from conefactor.fit.init.downdating import downdate
+from conefactor.fit.init.projection import USED_UP, successive_projection, unit_sums
+from conefactor.fit.solve_weights import least_squares
 from conefactor.geometry.rays import extreme_rays, tolerance_for
-from conefactor.matrix.base import Matrix
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared, prepare
+from conefactor.matrix.storage.base import Matrix
 from conefactor.separable.nonnegative_projection import nonnegative_projection
 from conefactor.separable.smoothed import smoothed_projection
 from conefactor.separable.subspace import Subspace, subspace, whole_span

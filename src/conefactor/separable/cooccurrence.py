@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from conefactor.fit.starts.svd import truncated_svd
+from conefactor.fit.init.svd import truncated_svd
 from conefactor.separable.fits import remade
 
 ROUNDS = 4  # of rectification; more leave the topics as they are

@@ -10,9 +10,9 @@ import scipy.sparse
 from conefactor.errors import InputError
 from conefactor.fit.finish import frobenius_loss
 from conefactor.fit.objective import Penalty
-from conefactor.fit.weights import best_weights
-from conefactor.matrix.base import Matrix
+from conefactor.fit.solve_weights import best_weights
 from conefactor.matrix.prepare import Prepared, prepare
+from conefactor.matrix.storage.base import Matrix
 from conefactor.results import Factorization
 from conefactor.separable.anchors import checked_tolerance, choose_anchors, require_complete
 from conefactor.separable.simplex import simplex_weights

@@ -7,9 +7,9 @@ also at a vertex, and it is the least-squares problem that we solve everywhere e
 
 import numpy as np
 
-from conefactor.fit.starts.projection import USED_UP, furthest, unit_sums
-from conefactor.fit.weights import least_squares
-from conefactor.matrix.base import Matrix
+from conefactor.fit.init.projection import USED_UP, furthest, unit_sums
+from conefactor.fit.solve_weights import least_squares
+from conefactor.matrix.storage.base import Matrix
 
 
 def nonnegative_projection(X: Matrix, k: int, rounding: float) -> list[int]:

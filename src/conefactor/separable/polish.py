@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from conefactor.compute.device import CPU
 from conefactor.fit.loop import iterate
 from conefactor.fit.objective import Objective
 from conefactor.fit.rules import mu
 from conefactor.fit.stopping import SINGLE, Stopping
-from conefactor.matrix.base import Matrix
+from conefactor.kernels.device import CPU
+from conefactor.matrix.storage.base import Matrix
 from conefactor.separable.anchor_words import as_shares
 from conefactor.separable.fits import remade
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.compute.device import Device
-from conefactor.fit.weights import least_squares
+from conefactor.fit.solve_weights import least_squares
+from conefactor.kernels.device import Device
 
 STIFFNESS = 1e4  # times G's mean diagonal; each round cuts the error in a sum by about as much
 

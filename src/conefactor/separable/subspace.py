@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from conefactor.errors import InputError
-from conefactor.fit.starts.svd import truncated_svd
+from conefactor.fit.init.svd import truncated_svd
 from conefactor.geometry.rays import Span, span
-from conefactor.matrix.base import Matrix
+from conefactor.matrix.storage.base import Matrix
 
 FIRST_SKETCH, LAST_SKETCH = 16, 1024  # random directions
 SPARE = 4  # with this many directions unused, a sketch has caught the whole span

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.compute.threads import all_cores
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.fit import options
 from conefactor.fit.factorize import factorize
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import prepare
 from conefactor.results import Factorization
 from conefactor.separable.polish import TOP

@@ -9,7 +9,7 @@ import scipy.sparse
 
 from conefactor.errors import InputError
 from conefactor.fit import options
-from conefactor.fit.weights import solve_weights
+from conefactor.fit.solve_weights import solve_weights
 from conefactor.matrix.prepare import Prepared
 from conefactor.separable import polish
 from conefactor.separable.anchor_words import DOUBT, anchor_words, as_shares, chosen_groups

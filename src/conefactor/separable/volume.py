@@ -19,7 +19,7 @@ from conefactor.fit.loop import Run, iterate
 from conefactor.fit.objective import Factor, Objective, Penalty
 from conefactor.fit.rules import hals
 from conefactor.fit.stopping import DOUBLE, Stopping
-from conefactor.matrix.base import Matrix, Parts
+from conefactor.matrix.storage.base import Matrix, Parts
 from conefactor.separable.simplex import simplex_weights, with_sums
 from conefactor.separable.subspace import Subspace
 

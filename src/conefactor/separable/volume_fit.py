@@ -9,8 +9,8 @@ import scipy.sparse
 from conefactor.errors import InputError
 from conefactor.fit import options
 from conefactor.fit.stopping import Stopping
-from conefactor.matrix.base import Matrix
 from conefactor.matrix.prepare import Prepared
+from conefactor.matrix.storage.base import Matrix
 from conefactor.results import Factorization
 from conefactor.separable.anchors import checked_tolerance, require_complete
 from conefactor.separable.fits import anchored, finished, lifted, remade

@@ -13,8 +13,8 @@ import numpy as np
 from conefactor.fit.loop import Run
 from conefactor.fit.stopping import Stopping
 from conefactor.geometry.rays import span
-from conefactor.matrix.base import Matrix
 from conefactor.matrix.prepare import prepare
+from conefactor.matrix.storage.base import Matrix
 from conefactor.separable.subspace import Subspace
 from conefactor.separable.volume import Volume, default_weight, descend, stages
 

@@ -24,7 +24,7 @@ def _modules():
     sparse = _module("cupyx.scipy.sparse", **libraries.SPARSE)
     scipy = _module("cupyx.scipy", sparse=sparse)
     cupyx = _module("cupyx", jit=jit, scipy=scipy)
-    registers = _module("conefactor.compute.cuda.registers", registers=kernels.registers)
+    registers = _module("conefactor.kernels.cuda.registers", registers=kernels.registers)
     torch = _module("torch", **libraries.TORCH)
     return {m.__name__: m for m in (cupy, cublas, cupyx, jit, scipy, sparse, registers, torch)}
 
@@ -46,4 +46,6 @@ def installed():
 
 
 def _needs_cupy(name):
-    return name.startswith(("conefactor.compute.cuda.", "conefactor.matrix.cuda."))
+    return name.startswith(
+        ("conefactor.kernels.cuda.", "conefactor.matrix.storage.cuda.", "conefactor.matrix.on_gpu")
+    )

@@ -38,7 +38,7 @@ def command(
     """
     with output_folder(output, RESULT_FILES, overwrite=overwrite, inputs=[file]) as folder:
         matrix = reader.whole().read(file)
-        from conefactor.compute.threads import all_cores
+        from conefactor.kernels.runtime.threads import all_cores
         from conefactor.matrix.prepare import prepare
         from conefactor.separable.fits import separable_fit
 

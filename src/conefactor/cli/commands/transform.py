@@ -41,7 +41,7 @@ def command(
     with output_file(target, overwrite=overwrite, inputs=[saved, file, weights]) as path:
         fit = load_factorization(saved)
         matrix = reader.read(file)
-        from conefactor.fit.weights import solve_weights
+        from conefactor.fit.solve_weights import solve_weights
 
         X = columns_for(matrix, fit.column_names, fit.H.shape[1], file)
         matrix = LabelledMatrix(X, matrix.row_names, fit.column_names or matrix.column_names)

@@ -8,7 +8,7 @@ grows by 1 a sweep and is divided by 4 when the error rises. Both factors are ke
 import numpy as np
 from numpy.typing import NDArray
 
-from conefactor.compute.jit import kernel, subroutine
+from conefactor.kernels.runtime.jit import kernel, subroutine
 
 Floats = NDArray[np.float64]
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conefactor.compute.threads import all_cores, parallel_map
 from conefactor.exact.clock import Clock
 from conefactor.exact.terms.descent import Floats, descend
 from conefactor.exact.terms.newton import SOLVED, Equations
 from conefactor.geometry.exact_input import equilibrate
+from conefactor.kernels.runtime.threads import all_cores, parallel_map
 
 Pair = tuple[Floats, Floats]
 

@@ -10,10 +10,10 @@ from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any, ClassVar
 
-from conefactor.compute.device import Device
 from conefactor.errors import InputError
 from conefactor.fit.objective import Factor, Penalty
-from conefactor.matrix.base import Matrix, Parts
+from conefactor.kernels.device import Device
+from conefactor.matrix.storage.base import Matrix, Parts
 
 
 class Rule(ABC):

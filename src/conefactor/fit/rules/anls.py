@@ -2,8 +2,8 @@
 
 from conefactor.fit.objective import Factor, Penalty
 from conefactor.fit.rules import hals
-from conefactor.fit.weights import least_squares
-from conefactor.matrix.base import Parts
+from conefactor.fit.solve_weights import least_squares
+from conefactor.matrix.storage.base import Parts
 
 
 class Method(hals.Method):

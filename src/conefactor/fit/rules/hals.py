@@ -17,7 +17,7 @@ import numpy as np
 
 from conefactor.fit.objective import Factor, Penalty
 from conefactor.fit.rules import Rule
-from conefactor.matrix.base import Matrix, Parts
+from conefactor.matrix.storage.base import Matrix, Parts
 
 SWEEPS = 12  # at most; well-separated components need two or three
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from conefactor.fit.objective import Factor, Penalty
 from conefactor.fit.rules import Rule
-from conefactor.matrix.base import Matrix, Parts
+from conefactor.matrix.storage.base import Matrix, Parts
 
 
 def factor_floor(dtype: Any) -> float:

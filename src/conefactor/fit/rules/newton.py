@@ -1,15 +1,15 @@
 """One Newton step for each row of F, on that row's own observed entries and weights.
 
 It costs k/2 times a multiplicative step, and is not slowed by gaps or uneven weights. See
-``matrix/row_newton.py``.
+``kernels/cpu/row_newton.py``.
 """
 
 import numpy as np
 
 from conefactor.fit.objective import Factor, Penalty
 from conefactor.fit.rules import Rule
-from conefactor.matrix.base import Matrix, Parts
-from conefactor.matrix.row_solver import RowProblem
+from conefactor.kernels.cpu.row_solver import RowProblem
+from conefactor.matrix.storage.base import Matrix, Parts
 
 
 class Method(Rule):

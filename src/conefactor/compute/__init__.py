@@ -1,1 +1,0 @@
-"""Devices: the array namespace, the threads and the kernels that never see X."""

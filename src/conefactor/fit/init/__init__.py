@@ -1,0 +1,75 @@
+"""Starting factors. A start takes (X, k, dtype, rng) and gives [W, V], in the matrix's units."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from conefactor.errors import InputError
+from conefactor.fit.init import nndsvd
+from conefactor.fit.init.downdating import downdating
+from conefactor.fit.init.projection import successive_projection
+from conefactor.fit.init.svd import truncated_svd
+from conefactor.matrix.storage.base import Matrix
+from conefactor.matrix.storage.filled import filled
+
+Start = Callable[[Matrix, int, Any, np.random.Generator], list[Any]]
+
+
+def weights_for(X: Matrix, V: Any) -> list[Any]:
+    """[W, V] for given components: W is X V, shrunk to fit X best, and the two are balanced."""
+    xp = X.device.xp
+    V = V / xp.maximum(xp.linalg.norm(V, axis=0), np.finfo(V.dtype).tiny)
+    W = xp.maximum(filled(X, V.dtype).matmul(V), 0)
+    G = X.gram(W)
+    shrink = float(G.trace() / max(np.vdot(G, X.gram(V)), 1e-300))
+    balance = float(shrink * np.sqrt(G.trace() / len(G))) ** 0.5 or 1.0
+    return [W * (shrink / balance), V * balance]
+
+
+def random(X: Matrix, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+    """Uniform factors, scaled to fit X best."""
+    xp = X.device.xp
+    W, V = (xp.asarray(rng.random((k, length), np.float32), dtype).T for length in X.shape)
+    cross = float((filled(X, dtype).matmul(V) * W).sum(dtype=np.float64))
+    scale = (max(cross, 0.0) / float(np.vdot(X.gram(W), X.gram(V)))) ** 0.5
+    return [W * scale, V * scale]
+
+
+def spa(X: Matrix, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+    """Rows of X as components; where the rank runs out, random ones."""
+    V = X.device.xp.asarray(rng.random((k, X.shape[1])), dtype)
+    picks = successive_projection(X, k, filled(X, np.float64).matmul)
+    V[: len(picks)] = X.take_rows(picks)
+    return weights_for(X, V.T)
+
+
+def _rotated_svd(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+    from conefactor.fit.basis_change import nonnegative_start
+
+    U, V = map(X.device.to_host, truncated_svd(X, k, dtype, rng))
+    W, H = nonnegative_start(U, V.T, rng)
+    return [X.device.xp.asarray(F) for F in (W, H.T)]
+
+
+def _spectral(name: str, start: Start) -> Start:
+    def checked(X: Matrix, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+        if k > min(X.shape):
+            raise InputError(
+                f"init = {name!r} can only be used when n_components <= min(n_samples, "
+                f"n_features): k is {k}, and X has shape {X.shape}. Leave init out."
+            )
+        return start(filled(X, dtype), k, dtype, rng)  # type: ignore[arg-type]
+
+    return checked
+
+
+STARTS: dict[str, Start] = {
+    "nndsvd": _spectral("nndsvd", nndsvd.nndsvd),
+    "nndsvda": _spectral("nndsvda", nndsvd.nndsvda),
+    "nndsvdar": _spectral("nndsvdar", nndsvd.nndsvdar),
+    "basis_change": _spectral("basis_change", _rotated_svd),
+    "spa": spa,
+    "downdating": downdating,
+    "random": random,
+}

@@ -1,0 +1,39 @@
+"""NNDSVD (Boutsidis and Gallopoulos 2008): the larger nonnegative half of each singular pair.
+
+The variants fill its zeros: "a" with a typical entry, "ar" with small random ones. A typical entry
+is the factor's mean, not X's as in the paper, so that the start does not depend on X's units.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from conefactor.fit.init.svd import truncated_svd
+
+
+def nndsvd(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+    """[W, V], with columns of equal norms."""
+    xp, to_host = X.device.xp, X.device.to_host
+    pair = list(truncated_svd(X, k, dtype, rng))
+    squares = [[xp.einsum("ic,ic->c", half, half) for half in (xp.maximum(F, 0), F)] for F in pair]
+    (u_up, u_all), (v_up, v_all) = to_host(xp.asarray(squares)).astype(np.float64)
+    u_down, v_down = np.maximum(u_all - u_up, 0), np.maximum(v_all - v_up, 0)
+    up = u_up * v_up >= u_down * v_down
+    balance = np.sqrt(np.sqrt(np.where(up, (v_up, u_up), (v_down, u_down)) + 1e-300))
+    factors = np.where(up, 1, -1) * np.minimum(balance / balance[::-1], 1e15)
+    for F, factor in zip(pair, xp.asarray(factors, dtype), strict=True):
+        F *= factor
+        xp.maximum(F, 0, out=F)
+    return pair
+
+
+def nndsvda(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+    return [X.device.xp.where(F > 0, F, F.mean()) for F in nndsvd(X, k, dtype, rng)]
+
+
+def nndsvdar(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+    xp = X.device.xp
+    return [
+        xp.where(F > 0, F, xp.asarray(rng.random(F.shape), dtype) * (F.mean() / 50))
+        for F in nndsvd(X, k, dtype, rng)
+    ]

@@ -1,0 +1,133 @@
+"""One fused pass over a dense X: the model W Vᵀ, the divergence's terms and their products.
+
+The model exists only as 64 tiles at a time. NaN in X marks a missing entry.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from conefactor.kernels.cpu.beta import distance, model_floor, pull_and_push, weighed
+from conefactor.kernels.cpu.dense_product import DEPTH, FAR, ask_for, cut
+from conefactor.kernels.cpu.tiles import GROUP, SPARE, multiply_add, read_tiles
+from conefactor.kernels.runtime.blocks import BlockKernel, claim
+from conefactor.kernels.runtime.memory import after, release, scratch, store
+from conefactor.kernels.runtime.simd import (
+    TILE_BYTES,
+    lane_numbers,
+    lanes,
+    total,
+    where_above,
+    zeros,
+)
+
+RESIDUAL, PULL, BOTH = range(3)  # which terms are multiplied by U: pull - push, pull, or each
+
+
+@BlockKernel
+def _gradient(
+    queue: Any,
+    Xt: Any,
+    Wt: Any,
+    scale: float,
+    weights: Any,
+    V: Any,
+    Ut: Any,
+    beta: float,
+    floor: float,
+    terms: int,
+    measure: bool,
+    out: Any,
+    losses: Any,
+    rows: int,
+    columns: int,
+) -> None:
+    n, m = Xt.shape
+    k, wanted, zero = Wt.shape[0], Ut.shape[0], zeros(Wt, TILE_BYTES)
+    width, row_blocks = lanes(zero), (m + rows - 1) // rows
+    room, outputs = wanted + GROUP, 2 if terms == BOTH else 1
+    x = scratch(zero, 3 * DEPTH + k + 2 * room + 4 * SPARE)
+    y = after(x, DEPTH + SPARE)
+    u = after(y, DEPTH + SPARE)
+    w = after(u, DEPTH + SPARE)
+    sums = after(w, k + SPARE)
+    for block in claim(queue):
+        part, top = block // row_blocks, block % row_blocks * rows
+        right, loss = min(n, (part + 1) * columns), 0.0
+        for i in range(top, min(m, top + rows), width):
+            read_tiles(w, k, Wt, 0, i, 1.0)
+            inside = where_above(lane_numbers(zero), m - i - 0.5, 0, 1)
+            for c in range(2 * room):
+                sums[c] = zero
+            for j in range(part * columns, right, DEPTH):
+                depth = min(DEPTH, right - j)
+                read_tiles(x, depth, Xt, j, i, scale)
+                if weights.size:
+                    read_tiles(u, depth, weights, j, i, 1.0)
+                for p in range(depth + GROUP):
+                    y[p] = zero + floor
+                multiply_add(y, depth, V, j, 0, w, k)
+                lost = zero
+                for p in range(depth):
+                    if m * n > FAR:
+                        ask_for(Xt, j + DEPTH, i, width, p, DEPTH)
+                    entry, weight = x[p], u[p] if weights.size else inside
+                    pull, push = pull_and_push(entry, y[p], beta)
+                    if measure:
+                        lost += weighed(distance(entry, y[p], pull, push, beta), entry, weight)
+                    x[p] = weighed(pull - push if terms == RESIDUAL else pull, entry, weight)
+                    if terms == BOTH:
+                        y[p] = weighed(push, entry, weight)
+                loss += total(lost)
+                for o in range(outputs):
+                    multiply_add(after(sums, o * room), wanted, Ut, 0, j, y if o else x, depth)
+            for o in range(outputs):
+                for c in range(wanted):
+                    store(out, (part * outputs + o) * wanted + c, i, sums[o * room + c])
+        losses[block] = loss
+    release(x)
+
+
+def gradient(
+    X: Any,
+    scale: float,
+    weights: Any,
+    W: Any,
+    V: Any,
+    U: Any,
+    beta: float,
+    terms: int,
+    measure: bool,
+) -> tuple[Any, float]:
+    """The weighted terms of the divergence of ``scale * X`` from W Vᵀ, each times U.
+
+    The products come as one or two column-major matrices, and with them the divergence
+    if it is to be measured. ``weights`` is None or has X's shape and W's dtype.
+    """
+    m, n = X.shape
+    outputs, wanted = 1 + (terms == BOTH), U.shape[1]
+    work = m * n * (W.shape[1] + outputs * wanted + (25 if beta in (0, 1, 2) else 80))
+    rows, columns, blocks, parts = cut(m, n, work)
+    out, losses = np.empty((parts * outputs * wanted, m), W.dtype), np.empty(blocks)
+    weights = np.empty((0, 0), W.dtype) if weights is None else weights.T
+    _gradient(
+        blocks,
+        work,
+        X.T,
+        W.T if W.flags.forc else W.T.copy(),
+        scale,
+        weights,
+        V,
+        U.T,
+        beta,
+        model_floor(W.dtype),
+        terms,
+        measure,
+        out,
+        losses,
+        rows,
+        columns,
+    )
+    if parts > 1:
+        out = out.reshape(parts, outputs * wanted, m).sum(axis=0)
+    return (out[:wanted].T, out[wanted:].T) if terms == BOTH else (out.T,), sum(losses.tolist())

@@ -1,0 +1,290 @@
+"""Newton's method on one row of W, for any beta and any weights.
+
+The row w lowers  sum_j u_j d(x_j, v_j·w) + linear·w + ridge·w²/2  over w >= 0. A step minimises
+the quadratic model exactly, on the entries that are positive or want to grow, and a long step is
+halved until the objective falls. The Hessian is kept while the model V w has hardly moved. Where d
+is not convex its curvature is raised to a share of its value at x = y. For beta = 2 the quadratic
+model is the objective, and one step solves the row.
+
+Lanes run across the row's entries, so each call is independent of every other row.
+"""
+
+from typing import Any, NamedTuple
+
+from conefactor.kernels.cpu.beta import distance, pull_and_push, weighed
+from conefactor.kernels.cpu.least_squares import LANES, row_vectors, solve_row, work_vectors
+from conefactor.kernels.cpu.tiles import add_gram
+from conefactor.kernels.runtime.elementary import sqrt
+from conefactor.kernels.runtime.jit import inlined, lean
+from conefactor.kernels.runtime.memory import after, numbers, release, scratch
+from conefactor.kernels.runtime.simd import greatest, maximum, total, where_above
+
+PANEL = 32  # vectors of entries that go into the Hessian at once
+WARM_UP = 8  # multiplicative steps from a flat start, each far cheaper than Newton's
+DAMPING = 1e-11  # of the Hessian's diagonal: it settles rows with fewer entries than unknowns
+CLOSE = 1e-11  # a squared step this small beside w, in the Hessian's norm, is the last
+SHORT = 0.2  # while no entry of the model moves by this share, the quadratic model is good
+FLOOR = 1e-14  # the least model, relative to the entry, or for a zero to the row's largest
+NEGLIGIBLE = 1e-6  # a KL start's entries with a smaller share of the row begin at zero
+# A row with fewer entries than unknowns can be fitted exactly by huge numbers, which predict its
+# gaps absurdly. A damped step is held back as if this many more average entries agreed with w.
+ANCHORS = 0.5
+
+
+class Space(NamedTuple):
+    """One thread's scratch space. The caller fills the first four."""
+
+    x: Any  # the row's entries
+    u: Any  # their weights: zero past the end
+    v: Any  # for each vector of entries, k vectors of V
+    w: Any  # k numbers: the start, and then the answer
+    y: Any  # the model V w
+    dy: Any  # the curvature at each entry, and later the model's change
+    panel: Any
+    sums: Any
+    gram: Any
+    indices: Any
+
+
+@lean
+def make_space(entries: int, k: int, zero: Any) -> Space:
+    count, width = entries // LANES + 1, row_vectors(k)
+    squares = (k + 1) * width + work_vectors(k)
+    size = count * (k + 4) + PANEL * (k + 1) + 2 * k + squares + 5 * width
+    x = scratch(zero, size)
+    for t in range(size):
+        x[t] = zero
+    u, y, dy, v = after(x, count), after(x, 2 * count), after(x, 3 * count), after(x, 4 * count)
+    panel = after(v, count * k)
+    sums = after(panel, PANEL * (k + 1))
+    gram = after(sums, 2 * k)
+    w = numbers(after(gram, squares))  # and four more runs of k numbers
+    return Space(x, u, v, w, y, dy, panel, sums, gram, scratch(k, 2 * k + 2))
+
+
+@lean
+def release_space(space: Space) -> None:
+    release(space.x)
+    release(space.indices)
+
+
+@lean
+def _combine(out: Any, v: Any, count: int, k: int, w: Any, zero: Any) -> None:
+    """``out = V w`` at the row's entries."""
+    for t in range(count):
+        summed = zero
+        for c in range(k):
+            summed += w[c] * v[t * k + c]
+        out[t] = summed
+
+
+@inlined
+def _terms(x: Any, y: Any, beta: float, largest: float) -> tuple[Any, Any, Any]:
+    y = y if beta == 2 else maximum(y, where_above(x, 0, x, largest) * FLOOR)
+    pull, push = pull_and_push(x, y, beta)
+    return y, pull, push
+
+
+@lean
+def _gradient(s: Space, count: int, k: int, beta: float, largest: float, zero: Any) -> None:
+    """Sum the pulls and pushes for each component, and leave each entry's curvature in ``dy``."""
+    x, u, v, sums = s.x, s.u, s.v, s.sums
+    for c in range(2 * k):
+        sums[c] = zero
+    for t in range(count):
+        y, pull, push = _terms(x[t], s.y[t], beta, largest)
+        curvature = maximum(pull * (2 - beta) + push * (beta - 1), push * (0.1 * (beta != 1)))
+        s.dy[t] = u[t] if beta == 2 else weighed(curvature / y, y, u[t])
+        pull, push = weighed(pull, y, u[t]), weighed(push, y, u[t])
+        for c in range(k):
+            sums[c] += pull * v[t * k + c]
+        for c in range(k * (beta != 1)):
+            sums[k + c] += push * v[t * k + c]
+
+
+@lean
+def _hessian(s: Space, count: int, k: int, size: int, ridge: Any, zero: Any) -> None:
+    """The Hessian in the first ``size`` of ``indices``, as ``solve_row`` takes it."""
+    even, stride, hessian = size + size % 2, row_vectors(size) * LANES, numbers(s.gram)
+    for t in range(even * row_vectors(size)):
+        s.gram[t] = zero
+    entries = zero
+    for start in range(0, count, PANEL):
+        runs = min(PANEL, count - start)
+        for r in range(runs):
+            root = sqrt(s.dy[start + r])
+            entries += where_above(s.u[start + r], 0, 1, 0)
+            s.panel[r * even + even - 1] = zero
+            for a in range(size):
+                s.panel[r * even + a] = root * s.v[(start + r) * k + s.indices[a]]
+        add_gram(hessian, stride, s.panel, runs, even, zero)
+    typical = 0.0  # one entry's curvature, in units of the damping
+    for a in range(size):
+        if ridge[k + s.indices[a]] > 0:
+            typical += hessian[a * stride + a] / (ridge[k + s.indices[a]] * size)
+    typical *= ANCHORS / total(entries)
+    for a in range(size):
+        added = ridge[s.indices[a]] + typical * ridge[k + s.indices[a]]
+        hessian[a * stride + a] = (hessian[a * stride + a] + added) * (1 + DAMPING)
+        for b in range(a):
+            hessian[a * stride + b] = hessian[b * stride + a]
+
+
+@lean
+def _divergence(s: Space, count: int, step: float, beta: float, largest: float, zero: Any) -> float:
+    lost = zero
+    for t in range(count):
+        y, pull, push = _terms(s.x[t], s.y[t] + step * s.dy[t], beta, largest)
+        if beta == 1:
+            lost -= weighed(y, s.x[t], s.u[t])  # the sum of the model is in the linear term
+        lost += weighed(distance(s.x[t], y, pull, push, beta), s.x[t], s.u[t])
+    return float(total(lost))
+
+
+@lean
+def _step_length(
+    s: Space,
+    count: int,
+    beta: float,
+    largest: float,
+    descent: float,
+    slope: float,
+    curve: float,
+    zero: Any,
+) -> tuple[float, float]:
+    """How much of the change ``dy`` to take, and the largest share by which the model then moves.
+
+    The whole change lowers the objective by ``descent`` to first order; the penalties' change has
+    this slope and curve. The length is zero if no step gains more than a rounding error.
+    """
+    fall = rise = zero
+    for t in range(count):
+        counts = s.x[t] if beta == 1 else s.u[t]
+        share = where_above(counts, 0, s.dy[t] / maximum(s.y[t], s.x[t] * FLOOR), 0)
+        rise = maximum(maximum(share, zero - share), rise)
+        fall = maximum(where_above(s.x[t], 0, zero - share, 0), fall)
+    moved = greatest(rise)
+    if moved < SHORT:
+        return 1.0, moved
+    # No positive entry's model may lose over nine tenths of itself at once.
+    step = 0.9 / max(greatest(fall), 0.9) if beta < 2 else 1.0
+    before = _divergence(s, count, 0.0, beta, largest, zero)
+    while step > 1e-9:
+        change = _divergence(s, count, step, beta, largest, zero) - before
+        if change + step * (slope + step * curve) <= -1e-4 * step * descent:
+            return step, moved
+        step /= 2
+    return 0.0, moved
+
+
+@lean
+def _begin(s: Space, count: int, k: int, beta: float, cold: bool, fixed: int, zero: Any) -> float:
+    """Drop the entries that V cannot reach, choose a flat start if ``cold``; the largest entry."""
+    ones = after(s.w, k)
+    for c in range(k):
+        ones[c] = 1.0
+    _combine(s.y, s.v, count, k, ones, zero)
+    mass = flat = top = zero
+    for t in range(count):
+        s.u[t] = where_above(s.y[t], 0, s.u[t], 0)
+        s.x[t] = where_above(s.u[t], 0, s.x[t], 0)
+        mass, flat, top = mass + s.u[t] * s.x[t], flat + s.u[t] * s.y[t], maximum(top, s.x[t])
+    largest = greatest(top)
+    if cold or largest == 0:
+        level = total(mass) / total(flat) if largest > 0 and beta != 2 else 0.0
+        for c in range(fixed, k):
+            s.w[c] = level
+    return float(largest)
+
+
+@lean
+def improve_row(
+    s: Space,
+    count: int,
+    k: int,
+    beta: float,
+    linear: Any,
+    ridge: Any,
+    cold: bool,
+    steps: int,
+    fixed: int,
+    zero: Any,
+) -> bool:
+    """Take up to ``steps`` steps from ``s.w``, or from scratch if ``cold``; whether it converged.
+
+    For beta = 1, ``linear`` includes the weighted sums of V's columns over the whole row, so the
+    row's zeros need not be among the ``count`` vectors of entries. ``ridge`` is followed by k
+    numbers for damping: zeros, or the mean squares of V's columns.
+    """
+    w, free, hessian = s.w, s.indices, numbers(s.gram)
+    slope, p, z, move = after(w, k), after(w, 2 * k), after(w, 3 * k), after(w, 4 * k)
+    largest = _begin(s, count, k, beta, cold, fixed, zero)
+    if largest == 0:
+        return True
+    warm_up, size, drift = WARM_UP if cold and beta != 2 else 0, 0, SHORT
+    for turn in range(-warm_up, steps):
+        if turn == 0 and beta == 1 and steps > 1:
+            mass = 0.0
+            for c in range(k):
+                mass += w[c] * linear[c]
+            for c in range(fixed, k):
+                w[c] *= w[c] * linear[c] > NEGLIGIBLE * mass
+        if drift >= SHORT:
+            _combine(s.y, s.v, count, k, w, zero)
+        _gradient(s, count, k, beta, largest, zero)
+        wanted = 0
+        for c in range(fixed, k):
+            pulled, pushed = total(s.sums[c]), total(s.sums[k + c]) + linear[c] + ridge[c] * w[c]
+            if turn < 0:
+                w[c] *= pulled / pushed if pushed > 0 else 0.0
+            slope[c] = pushed - pulled
+            wanted += w[c] > 0 or slope[c] < 0
+        if turn < 0:
+            continue
+        if wanted == 0:
+            return True
+        for a in range(size):
+            wanted -= w[free[a]] > 0 or slope[free[a]] < 0
+        if wanted or drift >= SHORT:
+            size, drift = 0, 0.0
+            for c in range(fixed, k):
+                free[size] = c
+                size += w[c] > 0 or slope[c] < 0
+            _hessian(s, count, k, size, ridge, zero)
+
+        norm, stride = 0.0, row_vectors(size) * LANES
+        for a in range(size):
+            z[a] = w[free[a]]
+        for a in range(size):
+            product = 0.0
+            for b in range(size):
+                product += hessian[a * stride + b] * z[b]
+            p[a] = product - slope[free[a]]
+            norm += product * z[a]
+        work = after(s.gram, (k + 1) * row_vectors(k))
+        solved = solve_row(s.gram, p, z, size, work, after(free, k + 1), zero)
+
+        for c in range(k):
+            move[c] = 0.0
+        descent = penalty_slope = penalty_curve = 0.0
+        for a in range(size):
+            c = free[a]
+            move[c] = z[a] - w[c]
+            descent -= move[c] * slope[c]
+            penalty_slope += move[c] * (linear[c] + ridge[c] * w[c])
+            penalty_curve += move[c] * move[c] * ridge[c] / 2
+        step, moved = 1.0, SHORT
+        done = descent <= CLOSE * norm or (beta == 2 and (cold or size == k - fixed))
+        if not done and beta != 2:
+            _combine(s.dy, s.v, count, k, move, zero)
+            step, moved = _step_length(
+                s, count, beta, largest, descent, penalty_slope, penalty_curve, zero
+            )
+            for t in range(count):
+                s.y[t] += step * s.dy[t]
+        drift += moved
+        for c in range(k):
+            w[c] = max(0.0, w[c] + step * move[c])
+        if done or step == 0:
+            return solved
+    return False

@@ -1,0 +1,149 @@
+"""One fused pass over the stored entries of a CSR matrix, in O(nnz k).
+
+Rows go in groups of a few hundred entries: first the model at each entry, then the divergence's
+terms with lanes across entries, then their products with the rows of V, which are still in cache.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from conefactor.kernels.cpu.beta import distance, model_floor, pull_and_push, weighed
+from conefactor.kernels.cpu.csr import Rows, sum_of_rows, vector_bytes
+from conefactor.kernels.cpu.sparse_product import row_major
+from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
+from conefactor.kernels.runtime.memory import after, first, load, numbers, release, scratch, store
+from conefactor.kernels.runtime.simd import (
+    REGISTER_BYTES,
+    lane_numbers,
+    lanes,
+    total,
+    where_above,
+    zeros,
+)
+
+GROUP_ENTRIES = 128
+
+
+@cache
+def _gradient(width: int) -> BlockKernel:
+    @BlockKernel
+    def sparse_gradient(
+        queue: Any,
+        values: Any,
+        V: Any,
+        starts: Any,
+        columns: Any,
+        weights: Any,
+        W: Any,
+        beta: float,
+        floor: float,
+        measure: bool,
+        pulls: Any,
+        pushes: Any,
+        losses: Any,
+        cuts: Any,
+        longest: int,
+    ) -> None:
+        zero, none = zeros(V, width), zeros(V, REGISTER_BYTES)
+        k, across = V.shape[1], lanes(none)
+        room = (longest + GROUP_ENTRIES) // across + 1
+        x = scratch(none, 2 * room)
+        y = after(x, room)
+        for block in claim(queue):
+            top, loss, model = cuts[block], 0.0, 0.0
+            while top < cuts[block + 1]:
+                start, bottom = starts[top], top
+                where = after(first(columns), start)
+                while bottom < cuts[block + 1] and starts[bottom] - start < GROUP_ENTRIES:
+                    w = load(W, bottom, 0, zero)
+                    for e in range(starts[bottom] - start, starts[bottom + 1] - start):
+                        products = w * load(V, where[e], 0, zero)
+                        if width == 256:
+                            for c in range(lanes(zero), k, lanes(zero)):
+                                products += load(W, bottom, c, zero) * load(V, where[e], c, zero)
+                        numbers(y)[e] = total(products)
+                    bottom += 1
+                count = starts[bottom] - start
+                for t in range((count + across - 1) // across):
+                    entry = load(values, 0, start + t * across, none)
+                    weight = (
+                        load(weights, 0, start + t * across, none) if weights.size else none + 1
+                    )
+                    weight = where_above(lane_numbers(none), count - t * across - 0.5, 0, weight)
+                    fitted = where_above(weight, 0, y[t], 1) + floor
+                    pull, push = pull_and_push(entry, fitted, beta)
+                    if measure:
+                        lost = distance(entry, fitted, pull, push, beta)
+                        loss += total(weighed(lost, entry, weight))
+                        model += total(fitted * weight)
+                    x[t], y[t] = weighed(pull, entry, weight), weighed(push, entry, weight)
+                for o in range(int(pulls.size > 0) + int(pushes.size > 0)):
+                    out, terms = (pushes, numbers(y)) if o else (pulls, numbers(x))
+                    for i in range(top, bottom):
+                        e, count = starts[i] - start, starts[i + 1] - starts[i]
+                        for c in range(0, k, lanes(zero)):
+                            summed = sum_of_rows(
+                                after(terms, e), after(where, e), count, V, c, zero
+                            )
+                            store(out, i, c, summed)
+                top = bottom
+            losses[block, 0], losses[block, 1] = loss, model
+        release(x)
+
+    return sparse_gradient
+
+
+def gradient(
+    X: Rows, W: Any, V: Any, beta: float, outputs: int, measure: bool
+) -> tuple[Any, Any, float, float]:
+    """Over the stored entries: pull @ V, push @ V, the divergence, and the sum of the model.
+
+    Only the first ``outputs`` products are computed.
+    """
+    m, k = W.shape
+    pulls, pushes = (np.empty((m if o < outputs else 0, k), V.dtype) for o in range(2))
+    cuts, work = X.cuts(k * 4 * (1 + outputs) + 300)
+    losses = np.empty((len(cuts) - 1, 2))
+    _gradient(vector_bytes(V))(
+        len(losses),
+        work,
+        X.values[None],
+        row_major(V),
+        X.starts,
+        X.columns,
+        X.weights[None],
+        row_major(W),
+        beta,
+        model_floor(V.dtype),
+        measure,
+        pulls,
+        pushes,
+        losses,
+        cuts,
+        X.longest,
+    )
+    divergence, model = losses.sum(axis=0).tolist() if measure else (0.0, 0.0)
+    return pulls, pushes, divergence, model
+
+
+@BlockKernel
+def _add_rows(queue: Any, F: Any, sums: Any, rows: int) -> None:
+    zero = zeros(sums, 256)
+    for block in claim(queue):
+        for c in range(0, F.shape[1], lanes(zero)):
+            summed = zero
+            for i in range(block * rows, min(F.shape[0], (block + 1) * rows)):
+                summed += load(F, i, c, zero)
+            store(sums, block, c, summed)
+
+
+def column_sums(F: Any) -> Any:
+    """F's column sums in float64; NumPy takes ten times as long over rows of float32."""
+    m, k = F.shape
+    work = m * (k + 32) * 5
+    rows = block_size(m, work)
+    sums = np.empty((-(-m // rows), k))
+    _add_rows(len(sums), work, row_major(F), sums, rows)
+    return sums.sum(axis=0)

@@ -1,0 +1,117 @@
+"""The kernel of HALS: coordinate descent on every row of F, then over-relaxation.
+
+For a fixed Gram matrix G and right-hand sides P, row f of F lowers f G f / 2 - f·p + l1 sum(f) by
+
+    f[c] <- max(0, f[c] - (G[c]·f - p[c] + l1) / G[c, c])        for each free c in turn.
+
+Lanes run across rows. Five coordinates get their gradients from one product, and each corrects its
+own for the steps of those before it, so a sweep runs at the speed of a matrix product.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from conefactor.kernels.cpu.tiles import GROUP, PANEL, SPARE, add_gram, multiply_add, read_tiles
+from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
+from conefactor.kernels.runtime.jit import lean
+from conefactor.kernels.runtime.memory import after, item, load, release, scratch, store
+from conefactor.kernels.runtime.simd import TILE_BYTES, lanes, maximum, total, zeros
+
+ENOUGH = 0.01  # a tile's sweeps end when one gains this share of the first one's gain
+
+
+@lean
+def _descend(f: Any, p: Any, G: Any, fixed: int, sweeps: int, work: Any) -> None:
+    k, zero, steps = G.shape[0], zeros(G, TILE_BYTES), after(work, GROUP)
+    first_gain = 0.0
+    for sweep in range(sweeps):
+        gain = zero
+        for first in range(fixed, k, GROUP):
+            count = min(GROUP, k - first)
+            for r in range(GROUP):
+                work[r] = zero - p[first + r]
+            multiply_add(work, count, G, first, 0, f, k)
+            for r in range(count):
+                c, gradient = first + r, work[r]
+                for q in range(r):
+                    gradient += item(G, c, first + q) * steps[q]
+                curvature = item(G, c, c)
+                new = maximum(f[c] - gradient * (1 / curvature if curvature > 0 else 0.0), zero)
+                steps[r] = new - f[c]
+                f[c] = new
+                gain -= steps[r] * gradient
+        if sweep == 0:
+            first_gain = total(gain)
+        elif total(gain) <= ENOUGH * first_gain:
+            return
+
+
+@BlockKernel
+def _sweep(
+    queue: Any,
+    F: Any,
+    P: Any,
+    G: Any,
+    l1: float,
+    fixed: int,
+    sweeps: int,
+    momentum: float,
+    out: Any,
+    sums: Any,
+    rows: int,
+) -> None:
+    """All factors are transposed. ``sums[block]`` gets the block's Gram matrix, then its cross."""
+    k, m = F.shape
+    zero = zeros(F, TILE_BYTES)
+    width, stride = lanes(zero), k + k % 2
+    panel = scratch(zero, PANEL * stride + k + SPARE + 2 * GROUP)
+    p = after(panel, PANEL * stride)
+    gram = scratch(0.0, stride * stride)
+    for c in range(k, k + GROUP):
+        p[c] = zero
+    for block in claim(queue):
+        for c in range(stride * stride):
+            gram[c] = 0.0
+        cross, tiles, stop = 0.0, 0, min(m, (block + 1) * rows)
+        for i in range(block * rows, stop, width):
+            f = after(panel, tiles * stride)
+            f[stride - 1] = zero
+            read_tiles(p, k, P, 0, i, 1.0)
+            for c in range(k):
+                f[c] = load(F, c, i, zero)
+                p[c] -= l1
+            _descend(f, p, G, fixed, sweeps, after(p, k + SPARE))
+            for c in range(k):
+                f[c] = maximum(f[c] + (f[c] - load(F, c, i, zero)) * momentum, zero)
+                store(out, c, i, f[c])
+                cross += total(f[c] * (p[c] + l1))
+            tiles += 1
+            if tiles == PANEL or i + width >= stop:
+                add_gram(gram, stride, panel, tiles, stride, zero)
+                tiles = 0
+        for c in range(k):
+            for d in range(c + 1):
+                sums[block, c * k + d] = sums[block, d * k + c] = gram[d * stride + c]
+        sums[block, k * k] = cross
+    release(panel)
+    release(gram)
+
+
+def sweep(
+    F: Any, P: Any, G: Any, l1: float, fixed: int, sweeps: int, momentum: float
+) -> tuple[Any, Any, float]:
+    """Up to ``sweeps`` sweeps over all but the first ``fixed`` columns of F, and a bit further.
+
+    If they lead to B, the result is N = max(0, B + momentum (B - F)), with Nᵀ N in float64 on the
+    host and the sum of N * P. N is column-major, and G is float64. No argument is changed.
+    """
+    m, k = F.shape
+    work = m * k * (k * (min(sweeps, 3) + 1) + 150)
+    rows = block_size(m, work, 64 * (1 + k // 32))
+    blocks = -(-m // rows)
+    out, sums = np.empty((k, m), F.dtype), np.empty((blocks, k * k + 1))
+    F, G = np.asfortranarray(F), G.astype(F.dtype, copy=False)
+    _sweep(blocks, work, F.T, P.T, G, l1, fixed, sweeps, momentum, out, sums, rows)
+    summed = sums[0] if blocks == 1 else sums.sum(axis=0)
+    return out.T, summed[:-1].reshape(k, k), summed.item(-1)

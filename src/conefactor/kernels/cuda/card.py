@@ -1,0 +1,36 @@
+"""The card: its kernels as a ``Device``, and its free memory."""
+
+import cupy
+
+from conefactor.errors import DeviceError
+from conefactor.kernels.cuda.least_squares import solve_rows
+from conefactor.kernels.cuda.multiplicative import multiply
+from conefactor.kernels.cuda.sweep import sweep
+from conefactor.kernels.device import Device
+
+CUDA = Device("cuda", cupy, cupy.asnumpy, sweep, multiply, solve_rows)
+
+
+def free_bytes() -> int:
+    """What CuPy can still allocate: the card's free memory, and the blocks that its pool holds."""
+    pool = cupy.get_default_memory_pool()
+    free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+    limit = pool.get_limit()
+    return int(min(free, limit - pool.used_bytes()) if limit else free)
+
+
+def require_memory(needed: float, purpose: str) -> None:
+    if needed > (free := free_bytes()):
+        raise DeviceError(
+            f"The GPU has {free / 1e9:.3g} GB of memory free, and {purpose} needs about "
+            f'{needed / 1e9:.3g} GB. Free some, use float32 or fewer rows, or pass device="cpu".'
+        )
+
+
+def has_room_for_copy(size: int) -> bool:
+    """Whether a copy that only saves time leaves as much again for the fit."""
+    return 2 * size <= free_bytes()
+
+
+def has_tf32() -> bool:
+    return int(cupy.cuda.Device().compute_capability) >= 80

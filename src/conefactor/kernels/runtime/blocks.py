@@ -1,0 +1,67 @@
+"""Kernels that threads run together, each taking the next block of work until none is left.
+
+How work is cut into blocks depends on the shapes alone, and blocks' sums are added in order, so a
+result has the same bits on any number of threads.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numba
+from numba import types
+
+from conefactor.kernels.runtime import threads
+from conefactor.kernels.runtime.fork_join import alone, crew_in
+from conefactor.kernels.runtime.fork_join import claim as claim
+from conefactor.kernels.runtime.jit import LEAN, cached
+
+# Work is counted in multiply-adds of a dense product: a core does about 1e11 a second.
+WORTH_A_THREAD = 1.5e6  # less is lost again in moving the data between caches
+BETWEEN_INTERRUPTS = 5e9  # Python sees Ctrl-C only between calls
+BLOCKS = 48  # enough to balance a dozen threads
+
+
+@lru_cache(256)
+def block_size(length: int, work: float, unit: int = 1) -> int:
+    """How many of ``length`` rows make a block of a job of this much work; a multiple of unit."""
+    shared = 4 * (work / WORTH_A_THREAD) ** 0.5 if work >= WORTH_A_THREAD else 1
+    blocks = max(min(shared, BLOCKS), work * 16 / BETWEEN_INTERRUPTS)
+    return (int(max(length - 1, 0) / blocks) // unit + 1) * unit
+
+
+class BlockKernel:
+    """Decorates ``function(queue, a, b, ...)``, which does each ``block in claim(queue)``.
+
+    It is compiled once for each pair of dtypes of ``a`` and ``b``, which must decide all other
+    dtypes. Arrays of two dimensions may have any strides; others are contiguous.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._parameters = inspect.signature(function).parameters.values()
+        self._dispatcher = cached(numba.njit(**LEAN)(function))
+        self._compiled: dict[Any, Callable[..., None]] = {}
+
+    def _compile(self, *arguments: Any) -> Callable[..., None]:
+        scalars = {int: types.int64, float: types.float64, bool: types.boolean}
+        signature = tuple(
+            scalars.get(parameter.annotation)
+            or types.Array(numba.from_dtype(a.dtype), a.ndim, "A" if a.ndim == 2 else "C")
+            for parameter, a in zip(self._parameters, arguments, strict=True)
+        )
+        return self._dispatcher.compile(signature)  # type: ignore[no-any-return]
+
+    def __call__(self, blocks: int, work: float, *arguments: Any) -> None:
+        """Run this many blocks, which together are this much work."""
+        key = arguments[0].dtype, arguments[1].dtype
+        if (compiled := self._compiled.get(key)) is None:
+            compiled = self._compiled[key] = self._compile(alone(blocks), *arguments)
+        if work < WORTH_A_THREAD or blocks == 1:
+            compiled(alone(blocks), *arguments)
+            return
+        count = min(threads.thread_count(), blocks, int(2 * work / WORTH_A_THREAD))
+        wave, crew = count * int(blocks * BETWEEN_INTERRUPTS / work + 1), crew_in(threads.pool)
+        for start in range(0, blocks, wave):
+            threads.stop_if_abandoned()
+            crew.run(compiled, range(start, min(start + wave, blocks)), count - 1, arguments)

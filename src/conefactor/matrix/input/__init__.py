@@ -1,0 +1,1 @@
+"""Recognising and checking what callers bring."""

@@ -1,0 +1,1 @@
+"""The ways to hold X. Each is a ``Matrix``."""

@@ -6,8 +6,8 @@ gathered once, so that every sum runs over contiguous memory.
 
 import numpy as np
 import scipy.sparse
-
 from conefactor.fit.objective import Factor
+
 from conefactor.fit.rules import Rule
 from conefactor.kernels.runtime.jit import kernel
 from conefactor.kernels.runtime.threads import parallel_map

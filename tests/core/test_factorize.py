@@ -13,7 +13,8 @@ from sklearn.decomposition import NMF
 from conefactor import ConefactorWarning, InputError, factorize, solve_weights
 from conefactor.fit.factorize import Interrupted
 from conefactor.fit.init import STARTS
-from conefactor.fit.stopping import DOUBLE, Stopping
+from conefactor.fit.precision import DOUBLE, Refinement
+from conefactor.fit.stopping import Stopping
 
 LOSSES = pytest.mark.parametrize("beta", [2, 1, 0, 0.5, 1.5, 3])
 METHODS = [(2, "hals"), (2, "anls"), (2, "mu"), (2, "newton"), (1, "mu"), (1, "newton"), (0, "mu")]
@@ -197,7 +198,7 @@ def test_any_small_matrix_gets_a_finite_fit_no_worse_than_none(m, n, k, rule, da
 def test_small_gains_end_a_fit_only_while_they_shrink(shrinking, verdict):
     gains = [0.01] * 16 + [1e-4 * shrinking**n for n in range(6)]
     history = (1 - np.cumsum(gains)).tolist()
-    assert Stopping(1e-4, 1000, 1.0, quick=True).verdict(history, 0, DOUBLE) == verdict
+    assert Stopping(1e-4, 1000, 1.0, quick=True).verdict(history, Refinement([DOUBLE])) == verdict
 
 
 def test_progress_and_the_reasons_for_stopping():
@@ -229,7 +230,7 @@ def test_an_interrupt_carries_the_best_fit_so_far():
         ({"k": 2.5}, "whole number"),
         ({"loss": "l1"}, "loss is 'l1'"),
         ({"loss": "is"}, "contains zeros"),
-        ({"loss": "kl", "method": "hals"}, "Frobenius loss only"),
+        ({"loss": "kl", "method": "hals"}, "cannot fit the loss 'kl'"),
         ({"method": "sgd"}, "one of anls, hals"),
         ({"init": "svd"}, "init is 'svd'"),
         ({"init": (np.ones((5, 2)), None)}, "Expected 6, but got 5"),

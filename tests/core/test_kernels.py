@@ -15,6 +15,7 @@ from reference import divergence, gradient_parts
 from conefactor.kernels.cpu import sparse_product
 from conefactor.kernels.device import CPU
 from conefactor.matrix.prepare import prepare
+from conefactor.model.losses import FROBENIUS, beta_divergence
 
 SIDES = st.sampled_from([1, 2, 15, 17, 33, 64, 65, 130])
 RANKS = st.sampled_from([1, 2, 5, 6, 11, 17, 70])
@@ -34,7 +35,7 @@ def stored(X, form, dtype, weights=None):
     A = X.astype(dtype, order=form) if form in "CF" else scipy.sparse.csr_array(X.astype(dtype))
     data = prepare(A, **options)
     seen = np.where(X > 0, X, np.nan) if form == "observed" else X
-    return data.matrix, seen.astype(dtype).astype(float) * data.found.scale
+    return data.matrix, seen.astype(dtype).astype(float) * data.stats.scale
 
 
 @DTYPES
@@ -59,7 +60,7 @@ def test_a_long_factor_is_scattered_with_no_transpose(form, k, monkeypatch):
     X[:5] = X[-5:] = 0
     data = prepare(form(X))
     assert sparse_product.scatters_better(np.count_nonzero(X), 20, W)
-    assert_close(data.matrix.T.matmul(W), X.T @ W * data.found.scale, float)
+    assert_close(data.matrix.T.matmul(W), X.T @ W * data.stats.scale, float)
 
 
 @DTYPES
@@ -69,17 +70,18 @@ def test_gradients_and_divergence(dtype, form, m, n, k, beta, gaps, seed):
     rng = np.random.default_rng(seed)
     X = (rng.random((m, n)) + 0.01) * (rng.random((m, n)) < (0.7 if beta else 2))
     X[0, 0] = 1
+    loss = beta_divergence(beta)
     matrix, X = stored(np.where((X < 0.1) & gaps & (form != "observed"), np.nan, X), form, dtype)
     W, V = (rng.uniform(0.1, 1, (length, k)).astype(dtype) / k**0.5 for length in (m, n))
     for A, B, F, other in (matrix, X, W, V), (matrix.T, X.T, V, W):
-        pulls, pushes, lost = A.gradient_parts(F, other, beta, True)
+        pulls, pushes, lost = A.gradient_parts(F, other, loss, True)
         wanted = gradient_parts(B, F, other, beta)
         assert_close(pulls, wanted[0], dtype)
         assert_close(np.broadcast_to(pushes, pulls.shape), wanted[1], dtype)
         reference = divergence(B, F.astype(float) @ other.T, beta)
         slack = 100 * float(np.finfo(dtype).eps) * m * n
         assert lost == pytest.approx(reference, rel=1e-5, abs=slack)
-        assert A.divergence(F, other, beta) == pytest.approx(reference, rel=1e-5, abs=slack)
+        assert A.divergence(F, other, loss) == pytest.approx(reference, rel=1e-5, abs=slack)
 
 
 @pytest.mark.parametrize("form", ["C", "sparse", "observed"])
@@ -90,7 +92,7 @@ def test_weighted_residual_product(form, m, n, seed):
     matrix, X = stored(rng.random((m, n)) + 0.1, form, float, weights)
     W, V, U = rng.random((m, 3)), rng.random((n, 3)), rng.random((n, 7))
     residual = weights / weights.max() * (X - W @ V.T)
-    product, lost = matrix.residual_product(W, V, U, True)
+    product, lost = matrix.residual_product(W, V, U, FROBENIUS, True)
     np.testing.assert_allclose(product, residual @ U, atol=1e-11)
     assert lost == pytest.approx((residual * (X - W @ V.T)).sum() / 2)
 

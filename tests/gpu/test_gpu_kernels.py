@@ -25,7 +25,7 @@ def on_card(X, layout, fast=False):
     given = {"C": X, "F": np.asfortranarray(X)}.get(layout)
     given = scipy.sparse.csr_array(X).asformat(layout) if given is None else given
     data = prepare(given, device="cuda", repeated=fast)
-    return data.matrix, X.astype(float) * data.found.scale
+    return data.matrix, X.astype(float) * data.stats.scale
 
 
 def divergence(X, Y, beta):
@@ -150,7 +150,7 @@ def test_survey_and_single_precision_copy(device, set_constant, unit, order):
     set_constant("matrix.prepare", "SMALL", 0)
     X = np.random.default_rng(0).poisson(1.0, (30, 7)) * unit
     data = prepare(np.asarray(X, order=order), device="cuda")
-    found, X = data.found, X * data.found.scale
+    found, X = data.found, X * data.stats.scale
     assert 0.25 <= X.max() <= 4
     assert (found.positives, found.nans) == (np.count_nonzero(X), 0)
     wanted = X.sum(), (X * X).sum(), X[X > 0].min()

@@ -83,7 +83,7 @@ def test_shared_passes_and_threads_change_nothing(monkeypatch, storage):
 def test_fits_in_step_get_their_own_products_from_few_passes(monkeypatch):
     A = planted()[0]
     data = prepare(A)
-    A, X, passes, matmul = A * data.found.scale, data.matrix, [], type(data.matrix).matmul
+    A, X, passes, matmul = A * data.stats.scale, data.matrix, [], type(data.matrix).matmul
     monkeypatch.setattr(type(X), "matmul", lambda X, V: passes.append(V.shape) or matmul(X, V))
 
     def power(A, times, steps):

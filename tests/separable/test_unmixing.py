@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from conefactor import AnchorTopics, InputError, MinVolNMF, SeparableNMF
-from conefactor.fit.objective import Factor
-from conefactor.separable.volume import Volume
+from conefactor.model.factor import Factor
+from conefactor.model.penalties.log_det import LogDet
 
 
 def angle(H, truth):
@@ -132,7 +132,7 @@ def test_no_component_is_folded_away_in_pure_noise():
 
 
 def test_the_volume_term_lies_under_its_quadratic():
-    rng, volume = np.random.default_rng(0), Volume(weight=0.7, delta=0.1)
+    rng, volume = np.random.default_rng(0), LogDet(weight=0.7, delta=0.1)
     here, *others = (Factor(V, V.T @ V) for V in rng.random((20, 6, 3)))
     curvature = volume.added_to(np.zeros((3, 3)), here)
     for there in others:

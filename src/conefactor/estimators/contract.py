@@ -8,16 +8,21 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from conefactor.arrays import Array
 from conefactor.errors import InputError, InputTypeError
 from conefactor.estimators.base import ConeEstimator, seed_of
 from conefactor.fit import options
+from conefactor.fit.factorize import solve
 from conefactor.fit.init import STARTS
+from conefactor.fit.settings import Init, Settings
 from conefactor.fit.solve_weights import solve_weights
 from conefactor.fit.stopping import WINDOW
 from conefactor.matrix.input.checks import Shape, checked_factor
 from conefactor.matrix.prepare import Prepared
+from conefactor.model.loss import Loss
 from conefactor.results import Factorization
 
 Pair = tuple[float, float]
@@ -82,7 +87,7 @@ class DropIn(ConeEstimator):
         self.dead_components_ = np.array(fit.dead, np.intp)
         self.redundant_components_ = np.array(fit.redundant, np.intp)
         if fit.loss == "frobenius":  # from the norm, whose square may be out of range
-            norm = math.sqrt(data.found.squares) / data.found.scale
+            norm = math.sqrt(data.stats.squares) / data.stats.scale
             self.reconstruction_err_ = fit.relative_error * norm
         else:
             self.reconstruction_err_ = math.sqrt(2 * fit.divergence)
@@ -96,11 +101,11 @@ class DropIn(ConeEstimator):
 
     def _weights(self, data: Prepared) -> Any:
         (l1, _), (l2, _) = self._penalties(*data.matrix.shape)
-        return solve_weights(data, self.components_, loss=self._beta(), l1=l1, l2=l2)
+        return solve_weights(data, self.components_, loss=self._loss(), l1=l1, l2=l2)
 
-    def _beta(self) -> float:
+    def _loss(self) -> Loss:
         try:
-            return options.beta_of(self.beta_loss)
+            return options.loss(self.beta_loss)
         except InputError:
             raise InputError(
                 f'beta_loss is {self.beta_loss!r}; it must be "frobenius", "kullback-leibler", '
@@ -121,18 +126,26 @@ class DropIn(ConeEstimator):
         k = n if self.n_components is None else self.n_components
         return options.count(k, "n_components", options.MAX_K)
 
-    def _arguments(self, data: Prepared, W: Any, H: Any) -> dict[str, Any]:
-        """What ``factorize`` needs besides X."""
+    def _own_start(
+        self, data: Prepared, W: ArrayLike | None, H: ArrayLike | None
+    ) -> tuple[Array, Array]:
         m, n = data.matrix.shape
-        k, init = self._rank(n), self.init
-        if init == "custom":
-            if absent := [name for name, F in (("W", W), ("H", H)) if F is None]:
-                raise InputError(
-                    f'init="custom" starts from your own W and H, but you passed no '
-                    f"{' and no '.join(absent)}. Pass both, as in fit(X, W=W, H=H)."
-                )
-            H = own_factor(H, "H", (k, n), data)
-            k, W = len(H), own_factor(W, "W", (m, len(H)), data)
+        if absent := [name for name, F in (("W", W), ("H", H)) if F is None]:
+            raise InputError(
+                f'init="custom" starts from your own W and H, but you passed no '
+                f"{' and no '.join(absent)}. Pass both, as in fit(X, W=W, H=H)."
+            )
+        H = own_factor(H, "H", (self._rank(n), n), data)
+        return own_factor(W, "W", (m, len(H)), data), H
+
+    def _settings(self, data: Prepared, W: ArrayLike | None, H: ArrayLike | None) -> Settings:
+        """What ``factorize`` needs besides X and a seed. It also notes k."""
+        m, n = data.matrix.shape
+        self._n_components = self._rank(n) or n
+        init: Init = self.init
+        if self.init == "custom":
+            init = start = self._own_start(data, W, H)
+            self._n_components = len(start[1])
         elif init is not None and not (isinstance(init, str) and init in STARTS):
             raise InputError(f"init is {init!r}; it must be None, custom, {', '.join(STARTS)}.")
         elif W is not None or H is not None:
@@ -142,20 +155,17 @@ class DropIn(ConeEstimator):
                 RuntimeWarning,
                 stacklevel=5,
             )
-        self._n_components = k or n
         l1, l2 = self._penalties(m, n)
-        asks_for_chance = self.random_state is not None or init in ("random", "nndsvdar")
-        return {
-            "k": self._n_components,
-            "loss": self._beta(),
-            "init": (W, H) if init == "custom" else init,
-            "l1": l1,
-            "l2": l2,
-            "seed": seed_of(self.random_state) if asks_for_chance else 0,
-            "tol": options.amount(self.tol, "tol"),
-            "max_iter": options.count(self.max_iter, "max_iter"),
-            "progress": _say if self.verbose else None,
-        }
+        tol = options.amount(self.tol, "tol")
+        max_iter = options.count(self.max_iter, "max_iter")
+        return Settings(self._loss(), init=init, l1=l1, l2=l2, tol=tol, max_iter=max_iter)
+
+    def _seed(self) -> int:
+        asks_for_chance = self.random_state is not None or self.init in ("random", "nndsvdar")
+        return seed_of(self.random_state) if asks_for_chance else 0
+
+    def _solve(self, data: Prepared, settings: Settings, seed: int) -> Factorization:
+        return solve(data, self._n_components, settings, 1, seed, _say if self.verbose else None)
 
     def _warn_if_cut_short(self, fit: Factorization) -> None:
         if fit.n_iter < self.max_iter or self.tol == 0:

@@ -10,9 +10,10 @@ import numpy as np
 from conefactor.errors import ConefactorWarning
 from conefactor.estimators.contract import DropIn, share
 from conefactor.fit import options
-from conefactor.fit.factorize import factorize
-from conefactor.fit.finish import largest_first
-from conefactor.fit.streaming import Stream, one_pass
+from conefactor.fit.finish import reordered, size_order
+from conefactor.fit.online.one_pass import Pace, one_pass
+from conefactor.fit.online.stream import SomeStream, first_stream, stream_from
+from conefactor.fit.settings import Settings
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared
 from conefactor.results import Factorization
@@ -51,7 +52,7 @@ class MiniBatchNMF(DropIn):
     """
 
     n_steps_: int
-    _stream: Stream | None
+    _stream: SomeStream | None
 
     def __init__(
         self,
@@ -95,19 +96,19 @@ class MiniBatchNMF(DropIn):
     def partial_fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
         """Learn from one more batch, X. W and H start the first call, if ``init="custom"``."""
         fitted = self.__sklearn_is_fitted__()
-        stream: Stream | None = self._stream if fitted else None
+        stream: SomeStream | None = self._stream if fitted else None
         with all_cores():
             data = self._prepare(X, reset=not fitted, repeated=True)
-            (m, n), (size, forget, steps) = data.matrix.shape, self._pace()
-            l1, l2 = self._penalties(m, n)
+            m, n = data.matrix.shape
+            pace = self._pace()
             if stream is None:
-                asked = self._arguments(data, W, H)
-                self._forget = forget ** min(size / m, 1)
-                if data.found.positives:
-                    start = asked["k"], asked["loss"], asked["init"]
-                    stream = Stream.started(data, *start, l1, l2, asked["seed"])
+                settings = self._settings(data, W, H)
+                self._forget = pace.forget ** min(pace.size / m, 1)
+                if data.stats.positives:
+                    stream = first_stream(data, self._n_components, settings, self._seed())
             if stream is not None:
-                stream.step(data, l1, l2, self._forget, steps)
+                l1, l2 = self._penalties(m, n)
+                stream.step(data, Settings(l1=l1, l2=l2).model, self._forget, pace.steps)
         H = np.zeros((self._n_components, n)) if stream is None else stream.H
         self._keep(np.ascontiguousarray(H, self.components_.dtype if fitted else data.dtype))
         self._stream, self.n_steps_ = stream, 1 + (self.n_steps_ if fitted else 0)
@@ -121,31 +122,33 @@ class MiniBatchNMF(DropIn):
             )
         return self
 
-    def _pace(self) -> tuple[int, float, int]:
-        return (
+    def _pace(self) -> Pace:
+        return Pace(
             options.count(self.batch_size, "batch_size"),
             share(self.forget_factor, "forget_factor"),
             options.count(self.fresh_restarts_max_iter, "fresh_restarts_max_iter"),
         )
 
     def _factorize(self, data: Prepared, W: Any, H: Any) -> Factorization:
-        asked, (size, forget, steps) = self._arguments(data, W, H), self._pace()
-        patience = self.max_no_improvement
-        patience = None if patience is None else options.count(patience, "max_no_improvement")
-        m, batches = data.matrix.shape[0], -(-data.matrix.shape[0] // size)
-        asked["tol"] *= min(batches, MOST_BATCHES)
+        settings, seed = self._settings(data, W, H), self._seed()
+        pace = self._pace()
+        patience = math.inf
+        if self.max_no_improvement is not None:
+            patience = options.count(self.max_no_improvement, "max_no_improvement")
+        m = data.matrix.shape[0]
+        batches = -(-m // pace.size)
+        settings = replace(settings, tol=settings.tol * min(batches, MOST_BATCHES))
         with all_cores():
-            start, read = one_pass(data, asked, size, forget, patience or math.inf, steps)
+            start, read = one_pass(data, self._n_components, settings, seed, pace, patience)
             if start is None:
-                fit = factorize(data, **asked)
+                fit = self._solve(data, settings, seed)
             else:  # the online pass counts as the first iteration
-                rest = {"init": (None, start), "max_iter": max(asked["max_iter"] - 1, 1)}
-                fit = factorize(data, **asked | rest)
-                fit = replace(fit, n_iter=min(fit.n_iter + 1, asked["max_iter"]))
-                fit = fit if self.init == "custom" else largest_first(fit)
+                rest = replace(settings, init=(None, start), max_iter=max(settings.max_iter - 1, 1))
+                fit = self._solve(data, rest, seed)
+                fit = replace(fit, n_iter=min(fit.n_iter + 1, settings.max_iter))
+                fit = fit if self.init == "custom" else reordered(fit, size_order(fit))
             # A later partial_fit should add to this fit, not replace it.
-            memory = data, fit.W, fit.H, asked["loss"], asked["l1"], asked["l2"]
-            self._stream = Stream(*memory) if fit.H.any() else None
-        self._forget = forget ** min(size / m, 1)
+            self._stream = stream_from(data, fit.W, fit.H, settings.model) if fit.H.any() else None
+        self._forget = pace.forget ** min(pace.size / m, 1)
         self.n_steps_ = (batches if start is None else read) + (fit.n_iter - 1) * batches
         return fit

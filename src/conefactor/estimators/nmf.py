@@ -5,8 +5,8 @@ from typing import Any
 
 from conefactor.errors import InputError
 from conefactor.estimators.contract import DropIn, own_factor
-from conefactor.fit.factorize import factorize
 from conefactor.matrix.prepare import Prepared, prepare
+from conefactor.model.loss import Loss
 from conefactor.results import Factorization
 
 
@@ -81,19 +81,19 @@ class NMF(DropIn):
         self.shuffle = shuffle
         self.missing = missing
 
-    def _beta(self) -> float:
-        beta = super()._beta()
+    def _loss(self) -> Loss:
+        loss = super()._loss()
         if self.solver not in ("cd", "mu"):
             raise InputError(f'solver is {self.solver!r}; it must be "cd" or "mu".')
-        if self.solver == "cd" and beta != 2:
+        if self.solver == "cd" and not loss.quadratic:
             raise InputError(
                 "Invalid beta_loss parameter: solver 'cd' does not handle beta_loss = "
                 f"{self.beta_loss!r}. Pass solver='mu'."
             )
-        return beta
+        return loss
 
     def _factorize(self, data: Prepared, W: Any, H: Any) -> Factorization:
-        arguments = self._arguments(data, W, H)
+        settings = self._settings(data, W, H)
         if self.solver == "mu" and self.init == "nndsvd":
             warnings.warn(
                 "The multiplicative update ('mu') solver cannot update zeros present in the "
@@ -102,7 +102,7 @@ class NMF(DropIn):
                 UserWarning,
                 stacklevel=4,
             )
-        return factorize(data, **arguments)
+        return self._solve(data, settings, self._seed())
 
 
 def non_negative_factorization(

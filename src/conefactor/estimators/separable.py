@@ -7,11 +7,12 @@ import numpy as np
 
 from conefactor.errors import InputError
 from conefactor.estimators.base import ConeEstimator
+from conefactor.fit.solve_weights import solve_weights
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared
+from conefactor.model.constraints.row_sums import RowSums
 from conefactor.results import Factorization
-from conefactor.separable.anchors import require_complete
-from conefactor.separable.fits import separable_fit, weights_that_sum_to_one
+from conefactor.separable.fits import separable_fit
 
 
 class Unmixer(ConeEstimator):
@@ -42,12 +43,7 @@ class Unmixer(ConeEstimator):
         raise NotImplementedError
 
     def _weights(self, data: Prepared) -> Any:
-        if not self.sum_to_one:
-            return super()._weights(data)
-        require_complete(data.matrix)
-        V = np.multiply(self.components_.T, data.found.scale, dtype=np.float64)
-        with all_cores():
-            return weights_that_sum_to_one(data.matrix, V).astype(data.dtype, copy=False)
+        return solve_weights(data, self.components_, on_W=RowSums() if self.sum_to_one else None)
 
 
 class SeparableNMF(Unmixer):

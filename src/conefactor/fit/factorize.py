@@ -1,19 +1,17 @@
 """``factorize``: check, search, finish."""
 
-from typing import Any
-
-import numpy as np
+from numpy.typing import ArrayLike
 
 from conefactor.fit import options
 from conefactor.fit.finish import finish
 from conefactor.fit.loop import Progress
-from conefactor.fit.problem import Problem, pose
+from conefactor.fit.options import Seed, Strength, Terms
+from conefactor.fit.problem import make_problem
 from conefactor.fit.search import search
+from conefactor.fit.settings import Init, Method, Settings
 from conefactor.kernels.runtime.threads import all_cores
-from conefactor.matrix.prepare import prepare
+from conefactor.model.loss import Loss
 from conefactor.results import Factorization
-
-Strength = float | tuple[float, float]
 
 
 class Interrupted(KeyboardInterrupt):
@@ -25,34 +23,44 @@ class Interrupted(KeyboardInterrupt):
 
 
 def solve(
-    problem: Problem,
-    init: Any,
-    restarts: int,
-    seed: Any,
-    progress: Progress | None,
-    recorded: dict[str, Any],
+    X: object,
+    k: int,
+    settings: Settings,
+    restarts: int = 1,
+    seed: Seed = 0,
+    progress: Progress | None = None,
 ) -> Factorization:
-    """Search and finish. For callers that change a posed problem, such as its penalty."""
-    fit = finish(problem, search(problem, init, restarts, seed, progress), recorded)
+    """``factorize``, for a caller that holds its options as ``Settings``."""
+    restarts = options.count(restarts, "restarts")
+    seed = options.seed(seed)
+    k = options.count(k, "k", options.MAX_K)
+    options.check_progress(progress)
+    with all_cores():
+        problem = make_problem(settings.prepare(X), k, settings)
+        recorded = settings.recorded() | {"restarts": restarts, "seed": seed}
+        fit = finish(problem, search(problem, restarts, seed, progress), recorded)
     if fit.stop_reason == "interrupted":
         raise Interrupted(fit)
     return fit
 
 
 def factorize(
-    X: Any,
+    X: object,
     k: int,
     *,
-    loss: str | float = "frobenius",
-    method: str | None = None,
-    init: str | tuple[Any, Any] | None = None,
+    loss: str | float | Loss = "frobenius",
+    method: Method = None,
+    init: Init = None,
     missing: str | None = None,
-    weights: Any = None,
-    fixed: Any = None,
+    weights: ArrayLike | None = None,
+    fixed: ArrayLike | None = None,
+    fixed_W: ArrayLike | None = None,
     l1: Strength = 0.0,
     l2: Strength = 0.0,
+    on_W: Terms = None,
+    on_H: Terms = None,
     restarts: int = 1,
-    seed: int | np.random.Generator | None = 0,
+    seed: Seed = 0,
     tol: float = 1e-4,
     max_iter: int = 1000,
     time_limit: float | None = None,
@@ -70,15 +78,19 @@ def factorize(
             data frame, an AnnData or what ``read_matrix`` gives; or, fitted in blocks, a memory
             map, an HDF5 or Zarr array, a backed AnnData or a Dask array. It is never changed.
         k: the number of components, fixed ones included.
-        loss: ``"frobenius"``, ``"kl"`` (counts), ``"is"`` (power spectra) or a beta.
-        method: ``"hals"``, ``"anls"``, ``"mu"`` or ``"newton"``; by default, the fastest.
+        loss: ``"frobenius"``, ``"kl"`` (counts), ``"is"`` (power spectra), a beta or a ``Loss``.
+        method: ``"hals"``, ``"anls"``, ``"mu"`` or ``"newton"``, or a pair of them for W and H.
+            By default, the fastest that serves.
         init: ``"nndsvd"``, ``"nndsvda"``, ``"nndsvdar"``, ``"spa"``, ``"downdating"``,
             ``"basis_change"``, ``"random"``, or your own ``(W, H)``, either of which may be None.
         missing: ``"nan"`` to leave out NaN entries; ``"zeros"`` to leave out a dense X's zeros,
             or all that a sparse X does not store.
         weights: a weight for each entry's loss, dense or sparse; or one row or column of them.
         fixed: known components, which come back unchanged as the first rows of H.
+        fixed_W: known weights, which come back unchanged as the first columns of W.
         l1, l2: penalties, each a number for both factors or a pair for W and H.
+        on_W, on_H: further penalties and at most one constraint, alone or in a list. Those on H see
+            its transpose. Components then stay in the order that the start gave them.
         restarts: how many runs to take the best of. All but the first start at random.
         seed: for every random choice; None draws a fresh one.
         tol: stop once iterations lower the objective by less than this share of it.
@@ -98,42 +110,21 @@ def factorize(
         >>> fit.W.shape, fit.H.shape, fit.relative_error < 1e-4
         ((4, 2), (2, 3), True)
     """
-    restarts, seed = options.count(restarts, "restarts"), options.seed(seed)
-    k, beta = options.count(k, "k", options.MAX_K), options.beta_of(loss)
-    options.check_progress(progress)
-    with all_cores():
-        data = prepare(
-            X,
-            missing=missing,
-            weights=weights,
-            device=device,
-            streamed=True,
-            beta=beta,
-            method=method,
-        )
-        problem = pose(
-            data,
-            k,
-            loss=loss,
-            method=method,
-            init=init,
-            fixed=fixed,
-            l1=l1,
-            l2=l2,
-            tol=tol,
-            max_iter=max_iter,
-            time_limit=time_limit,
-        )
-        recorded = {
-            "loss": options.loss_name(beta),
-            "method": method,
-            "init": init if isinstance(init, str) else None,
-            "missing": missing,
-            "l1": np.asarray(l1, float).tolist(),
-            "l2": np.asarray(l2, float).tolist(),
-            "restarts": restarts,
-            "seed": seed,
-            "tol": float(tol),
-            "max_iter": int(max_iter),
-        }
-        return solve(problem, init, restarts, seed, progress, recorded)
+    settings = Settings(
+        loss=loss,
+        method=method,
+        init=init,
+        missing=missing,
+        weights=weights,
+        fixed=fixed,
+        fixed_W=fixed_W,
+        l1=l1,
+        l2=l2,
+        on_W=on_W,
+        on_H=on_H,
+        tol=tol,
+        max_iter=max_iter,
+        time_limit=time_limit,
+        device=device,
+    )
+    return solve(X, k, settings, restarts, seed, progress)

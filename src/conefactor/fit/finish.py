@@ -2,122 +2,159 @@
 
 import math
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.errors import ConefactorWarning
 from conefactor.fit.loop import Run
-from conefactor.fit.options import loss_name
 from conefactor.fit.problem import Problem
-from conefactor.fit.redundancy import even_grams, redundant_components
+from conefactor.fit.redundancy import redundant_components
 from conefactor.fit.revival import dead_components
 from conefactor.fit.rules.mu import factor_floor
 from conefactor.fit.solve_weights import best_weights
-from conefactor.matrix.storage.base import Matrix, row_runs
-from conefactor.results import Factorization
+from conefactor.kernels.device import row_runs
+from conefactor.matrix.storage.base import Matrix
+from conefactor.model.factor import Factor
+from conefactor.model.loss import Loss
+from conefactor.model.losses import FROBENIUS
+from conefactor.results import Factorization, StopReason
 
 CANCELLED = 1e-9  # an error this far below ‖X‖² has too few digits left, and is summed directly
 
 
-def frobenius_loss(
-    X: Matrix, W: Any, V: Any, grams: tuple[Any, Any] | None = None, cross: float | None = None
-) -> float:
-    """Half the weighted squared error."""
-    if X.complete and (error := X.divergence_by_grams(W, V, grams, cross)) > CANCELLED * X.squares:
+def divergence_of(X: Matrix, W: Factor, V: Factor, loss: Loss) -> float:
+    """The weighted loss, by the quickest way that is accurate."""
+    if loss.quadratic and X.complete and (error := X.error_by_grams(W, V)) > CANCELLED * X.squares:
         return error
-    return X.divergence(W, V, 2)
+    return X.divergence(W.values, V.values, loss)
 
 
-def _components(problem: Problem, run: Run, dead: list[int]) -> Any:
+def _with_known(problem: Problem, F: Array, known: Array | None, power: int) -> Array:
+    """F, whose first columns are the known ones to their last digit."""
+    if known is not None:
+        F = F.astype(np.float64)
+        known = np.ldexp(known, power, dtype=np.float64)
+        F[:, : known.shape[1]] = problem.data.matrix.device.xp.asarray(known)
+    return F
+
+
+def _components(problem: Problem, run: Run) -> Array:
     """V in float64, holding just the numbers that the caller will get."""
-    xp, goal, V = problem.data.matrix.device.xp, problem.goal, run.V
-    if problem.rule.needs_positive_start and goal.beta >= 1:
+    X, V = problem.data.matrix, run.V
+    dead = dead_components(run.factors) if problem.model.plain else []
+    if problem.rules.V.needs_positive_start and problem.model.loss.degree >= 1:
         V[factor_floor(V.dtype) >= V] = 0
         if V.itemsize == 8:  # its floor is far below what rounding leaves of a feature's sum
             V[1e-17 * V.max(axis=1, keepdims=True) >= V] = 0
     if dead:
         V[:, dead] = 0
-    if goal.fixed:
-        V = V.astype(np.float64)
-        V[:, : goal.fixed] = xp.asarray(
-            np.ldexp(problem.fixed, problem.units.V, dtype=np.float64)
-        ).T
+    V = _with_known(
+        problem, V, None if problem.fixed.H is None else problem.fixed.H.T, problem.units.V
+    )
     V = V.astype(problem.data.dtype, copy=False) if V.itemsize == 8 else V
-    return V.astype(np.float64, order=problem.data.matrix.order, copy=False)
+    return V.astype(np.float64, order=X.order, copy=False)
 
 
-def _in_order(F: Any, order: list[int], unit: float) -> Any:
-    """F's columns in this order and times the unit, in place."""
-    for run in row_runs(F):
-        F[run] = F[run][:, order] * unit
-    return F
-
-
-def largest_first(fit: Factorization, fixed: int = 0) -> Factorization:
-    """A fit from supplied factors, with all but its fixed components sorted as any other's are."""
-    order = [*range(fixed), *(fixed + np.argsort(-fit.shares[fixed:], kind="stable")).tolist()]
-    dead, spare = (tuple(sorted(map(order.index, cs))) for cs in (fit.dead, fit.redundant))
-    return replace(fit, W=fit.W[:, order], H=fit.H[order], dead=dead, redundant=spare)
-
-
-def finish(problem: Problem, run: Run, options: dict[str, Any]) -> Factorization:
+def finish(problem: Problem, run: Run, options: Mapping[str, object]) -> Factorization:
     """The run's components, with the weights that ``solve_weights`` would give for them.
 
     If interrupted, before or now, it keeps the weights that it has. The run's arrays are used up,
     and freed early if the caller keeps no hold of them.
     """
-    data, goal, units = problem.data, problem.goal, problem.units
-    X = data.matrix
-    dead = dead_components(X, run.W, run.V)
-    V, run = _components(problem, run, dead), run._replace(V=None)
-    if run.reason != "interrupted":
-        try:
-            W, cross = best_weights(X, V, goal.beta, goal.on_W, run.W)
-        except KeyboardInterrupt:
-            run = run._replace(reason="interrupted")
-    if run.reason == "interrupted":
-        W, cross = run.W.astype(np.float64), None
-    run = run._replace(W=None)
+    model, history, reason = problem.model, run.history, run.reason
+    V = _components(problem, run)
+    W = Factor(_with_known(problem, run.W, problem.fixed.W, problem.units.W))
+    del run
+    try:
+        if reason != "interrupted":
+            W = best_weights(problem.data.matrix, V, model.loss, model.W, W.values)
+    except KeyboardInterrupt:
+        reason = "interrupted"
+    W = W if W.values.itemsize == 8 else Factor(W.values.astype(np.float64))
+    fit = _result(problem, W, Factor(V), history, reason, options)
+    _warn_of_dead(problem, fit)
+    return fit
 
-    grams = X.gram(W), X.gram(V)
-    error = frobenius_loss(X, W, V, grams, cross)
+
+def finish_start(problem: Problem, H: Array, options: Mapping[str, object]) -> Factorization:
+    """The result for components that were found without the loop, in the order that they have."""
+    V = np.ldexp(H.astype(problem.data.dtype), problem.units.V, dtype=np.float64).T
+    W = best_weights(problem.data.matrix, V, problem.model.loss, problem.model.W)
+    return _result(problem, W, Factor(V), [], "converged", options)
+
+
+def _exported(problem: Problem, F: Array, order: list[int], power: int) -> Array:
+    """F's columns in this order and in the caller's units. F is used up."""
+    for run in row_runs(F):
+        F[run] = F[run][:, order] * 2.0**-power
+    return F.astype(problem.data.dtype, copy=False)
+
+
+def _order(problem: Problem, W: Array, V: Array) -> list[int]:
+    """Largest first, unless the caller or the model gave the components their places."""
+    order, fixed = list(range(problem.k)), problem.model.fixed
+    if problem.model.plain and not problem.start:
+        sizes = (W.sum(axis=0) * V.sum(axis=0)).tolist()
+        order[fixed:] = sorted(order[fixed:], key=sizes.__getitem__, reverse=True)
+    return order
+
+
+def _result(
+    problem: Problem,
+    W: Factor,
+    V: Factor,
+    history: list[float],
+    reason: StopReason,
+    options: Mapping[str, object],
+) -> Factorization:
+    data, loss, units = problem.data, problem.model.loss, problem.units
+    error = divergence_of(data.matrix, W, V, FROBENIUS)
+    divergence = error if loss.quadratic else divergence_of(data.matrix, W, V, loss)
     whole = data.moments[2] / 2
-    divergence = error if goal.beta == 2 else X.divergence(W, V, goal.beta)
-    sizes = (grams[0].diagonal() * grams[1].diagonal()).tolist()
-    dead = [c for c, size in enumerate(sizes) if size == 0]
-    noise = 2 * divergence / data.coverage if goal.beta >= 1 else 0.0  # below 1 it is too uneven
-    if 1 <= goal.beta != 2:
-        grams = even_grams(X, W, V, goal.beta)
-    redundant = redundant_components(*grams, noise, X.shape, dead)
-
-    order = list(range(problem.k))
-    if problem.given[0] is None and problem.given[1] is None:
-        weights = (W.sum(axis=0) * V.sum(axis=0)).tolist()
-        order[goal.fixed :] = sorted(order[goal.fixed :], key=weights.__getitem__, reverse=True)
-    W = _in_order(W, order, 2.0**-units.W).astype(data.dtype, copy=False)
-    H = _in_order(V, order, 2.0**-units.V).astype(data.dtype, copy=False).T
-
-    if lost := sum(c >= goal.fixed for c in dead):
-        cause = "using them did not lower the objective. Lower k"
-        cause += ", or the penalties" if goal.on_W or goal.on_V else ""
-        cause = cause if data.found.positives else "X is all zeros"
-        warnings.warn(f"{lost} of {problem.k} components are zero: {cause}.", ConefactorWarning, 4)
-    # A coarser precision's last values may lie a rounding error below a finer one's first.
-    history = np.maximum.accumulate([0.0, *run.history[::-1]])[:0:-1] * units.loss(goal.beta)
+    dead = np.flatnonzero(W.gram.diagonal() * V.gram.diagonal() == 0).tolist()
+    redundant = redundant_components(data, W, V, loss, divergence, dead)
+    order = _order(problem, W.values, V.values)
+    unit = units.objective(loss)
     return Factorization(
-        W=data.export(W),
-        H=data.export(H),
-        loss=loss_name(goal.beta),
-        divergence=max(divergence, 0.0) * units.loss(goal.beta) if divergence and whole else 0.0,
+        W=data.export(_exported(problem, W.values, order, units.W)),
+        H=data.export(_exported(problem, V.values, order, units.V).T),
+        loss=loss.name,
+        divergence=max(divergence, 0.0) * unit if divergence and whole else 0.0,
         relative_error=math.sqrt(error / whole) if whole else 0.0,
-        loss_history=history,
-        stop_reason=run.reason,
+        # A coarser precision's last values may lie a rounding error below a finer one's first.
+        loss_history=np.maximum.accumulate([0.0, *history[::-1]])[:0:-1] * unit,
+        stop_reason=reason,
         n_iter=len(history),
-        dead=tuple(sorted(map(order.index, dead))),
-        redundant=tuple(sorted(map(order.index, redundant))),
-        options=options,
+        dead=_places(dead, order),
+        redundant=_places(redundant, order),
+        options=dict(options),
         row_names=data.row_names,
         column_names=data.column_names,
     )
+
+
+def _warn_of_dead(problem: Problem, fit: Factorization) -> None:
+    if not (lost := sum(c >= problem.model.fixed for c in fit.dead)):
+        return
+    cause = "using them did not lower the objective. Lower k"
+    cause += ", or the penalties" if problem.model.penalised else ""
+    cause = cause if problem.data.stats.positives else "X is all zeros"
+    warnings.warn(f"{lost} of {problem.k} components are zero: {cause}.", ConefactorWarning, 5)
+
+
+def _places(components: Sequence[int], order: list[int]) -> tuple[int, ...]:
+    return tuple(sorted(map(order.index, components)))
+
+
+def size_order(fit: Factorization, fixed: int = 0) -> list[int]:
+    """The fixed components, and then the others from the largest down."""
+    return [*range(fixed), *(fixed + np.argsort(-fit.shares[fixed:], kind="stable")).tolist()]
+
+
+def reordered(fit: Factorization, order: list[int]) -> Factorization:
+    """The fit with its components in this order."""
+    dead, redundant = _places(fit.dead, order), _places(fit.redundant, order)
+    return replace(fit, W=fit.W[:, order], H=fit.H[order], dead=dead, redundant=redundant)

@@ -1,120 +1,147 @@
-"""The one alternating loop. It owns extrapolation, precision, history, progress and stopping.
+"""The one alternating loop: step, judge, stop.
 
-An iteration moves V, then makes one pass over X that moves W and gathers both the objective and
-what V's next move needs. Rules overshoot each move by a momentum between 0 and 1. An iteration that
-raises the objective is taken back, so the best fit so far is always at hand. After two such in a
-row, V makes a plain move, which cannot fail; or a V that stood still would pass for converged.
+A step moves V, then makes one pass over X that moves W and gathers both the objective and what V's
+next move needs. A step that raises the objective is taken back, so the best fit so far is always
+at hand.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from conefactor.fit.objective import Factor, Objective
-from conefactor.fit.rules import Rule
-from conefactor.fit.stopping import Precision, Stopping
-from conefactor.matrix.storage.base import Matrix, Parts
+from conefactor.arrays import Array, Floats
+from conefactor.fit.extrapolation import Extrapolation
+from conefactor.fit.precision import Precision, Refinement
+from conefactor.fit.rules import Rules
+from conefactor.fit.rules.rule import Measured
+from conefactor.fit.stopping import Stopping
+from conefactor.matrix.storage.base import Matrix
+from conefactor.model.factor import Factor, Factors
 from conefactor.results import StopReason
 
 Progress = Callable[[int, float], object]
-
-FIRST_MOMENTUM, LEAST_MOMENTUM, MOST_MOMENTUM = 0.4, 0.2, 0.95
 
 
 class Run(NamedTuple):
     """Where the loop ended. The history is empty if it was stopped in its first pass."""
 
-    W: Any
-    V: Any
+    W: Array
+    V: Array
     history: list[float]
     reason: StopReason
-    grams: tuple[Any, Any] = (None, None)  # of W and V, if the rule keeps them
+    grams: tuple[Floats, Floats] | None = None  # of W and V, if the rules keep them
 
     @property
     def objective(self) -> float:
         return self.history[-1] if self.history else np.inf
 
-
-def _raised(momentum: float, history: list[float]) -> float:
-    """The momentum after a good iteration.
-
-    It climbs like Nesterov's, but not past the rate at which the gains are shrinking: a fit that
-    converges fast by itself is only slowed by overshooting.
-    """
-    raised = min(MOST_MOMENTUM, 1 - 1 / (1 / (1 - momentum) + 0.4))
-    if len(history) > 2:
-        gain, earlier = history[-2] - history[-1], history[-3] - history[-2]
-        if 0 < gain < earlier:
-            return min(raised, max(gain / earlier, momentum / 1.3))
-    return raised
+    @property
+    def factors(self) -> Factors:
+        return Factors(self.W, self.V)
 
 
 def _pass(
-    X: Matrix, W: Factor, V: Factor, rule: Rule, goal: Objective, momentum: float, direct: bool
-) -> tuple[Factor, Parts]:
-    """Move a block's rows of W; then its parts for V, with its share of the objective."""
-    W = rule.improve(W, rule.parts(X, W, V, False), goal.on_W, 0, momentum)
-    parts = rule.parts(X.T, V, W, not direct)
-    if direct or goal.on_W:
-        lost = X.divergence(W.values, V.values, goal.beta) if direct else parts.divergence
-        parts = parts._replace(divergence=lost + goal.on_W.value(W))
-    return W, parts
+    rules: Rules, V: Factor, momentum: float, direct: bool, X: Matrix, W: Factor
+) -> tuple[Factor, tuple[Measured, float]]:
+    """Move a block's rows of W; then its parts for V, and its share of the objective."""
+    W = rules.W.improve(W, rules.W.parts(X, W, V, False), momentum)
+    parts = rules.V.parts(X.T, V, W, not direct)
+    divergence = X.divergence(W.values, V.values, rules.W.loss) if direct else parts.divergence
+    return W, (parts, divergence + rules.W.model.penalty(W))
+
+
+class _Alternation:
+    """The factors as they move, and the best pair so far."""
+
+    _W: Factor
+    _V: Factor
+    _parts: Measured | None  # for V's next move
+
+    def __init__(self, X: Matrix, rules: Rules, start: Factors, precision: Precision) -> None:
+        self._X = X
+        self._rules = rules
+        self.begin(start, precision)
+
+    def begin(self, start: Factors, precision: Precision) -> None:
+        self._precision = precision
+        W = self._rules.W.begin(self._X, start.W.astype(precision.dtype, copy=False))
+        V = self._rules.V.begin(self._X, start.V.astype(precision.dtype, copy=False))
+        self._best = W, V
+        self.take_back()
+
+    @property
+    def moves_V(self) -> bool:
+        """False after a start or a step taken back, when the next step can only fit W."""
+        return self._parts is not None
+
+    def step(self, momentum: float) -> float:
+        """Move on; the objective there."""
+        if self.moves_V:
+            self._V = self._rules.V.improve(self._V, self._parts, momentum)
+            self._parts = None  # the pass needs their memory
+        X = (self._X.tf32() or self._X) if self._precision.tf32 else self._X
+        one_pass = partial(_pass, self._rules, self._V, momentum, self._precision.direct)
+        self._W, (self._parts, objective) = X.map_rows(one_pass, self._W)
+        return objective + self._rules.V.model.penalty(self._V)
+
+    def keep(self) -> None:
+        self._best = self._W.at_rest(), self._V.at_rest()
+
+    def take_back(self) -> None:
+        self._W, self._V = self._best
+        self._parts = None
+
+    @property
+    def best(self) -> Factors:
+        return Factors(*(F.values for F in self._best))
+
+    @property
+    def grams(self) -> tuple[Floats, Floats] | None:
+        W, V = self._best
+        return None if W.known_gram is None or V.known_gram is None else (W.gram, V.gram)
 
 
 def iterate(
     X: Matrix,
-    start: list[Any],
-    rule: Rule,
-    goal: Objective,
+    start: Factors,
+    rules: Rules,
     stopping: Stopping,
-    precisions: list[Precision],
+    precisions: Sequence[Precision],
     progress: Progress | None = None,
 ) -> Run:
-    """Improve the start, [W, V], moving on to the next precision when one is used up.
-
-    The list is emptied, so that the start's memory is free as soon as the loop has moved on.
-    """
-    precision, *finer = precisions
-    kept = W, V = [rule.begin(X, F.astype(precision.dtype, copy=False)) for F in start]
-    start.clear()
-    parts, momentum = None, FIRST_MOMENTUM
+    """Improve the start, moving on to the next precision when one is used up."""
+    precision = Refinement(precisions)
+    extrapolation = Extrapolation()
+    factors = _Alternation(X, rules, start, precision.current)
+    del start  # unless the caller holds it, its memory is free once the loop has moved on
     history: list[float] = []  # it opens with a pass that only fits W, and is no iteration
-    since = 0  # the first iteration in this precision
-    failures, plain = 0, False  # overshoots in a row that rose by more than could be chance
-    reason: StopReason = "max_iter"
+    reason: StopReason | None = None
     try:
-        while len(history) <= stopping.max_iter:
-            step = 0.0 if parts is None or plain else momentum
-            if parts is not None:
-                V, parts, plain = rule.improve(V, parts, goal.on_V, goal.fixed, step), None, False
-            read = (X.rough() or X) if precision.rough else X
-            W, parts = read.map_rows(_pass, W, V, rule, goal, step, precision.direct)
-            objective = parts.divergence + goal.on_V.value(V) if goal.on_V else parts.divergence
-            if not step or objective <= history[-1]:
-                kept = [W.at_rest(), V.at_rest()]
+        while reason is None:
+            momentum = extrapolation.next(factors.moves_V)
+            objective = factors.step(momentum)
+
+            if not momentum or objective <= history[-1]:
+                factors.keep()
                 history.append(objective)
-                momentum, failures = _raised(momentum, history), 0 if step else failures
+                extrapolation.succeeded(history)
             else:
-                (W, V), parts = kept, None
+                factors.take_back()
                 history.append(history[-1])
-                momentum = max(LEAST_MOMENTUM, 2 * momentum - 1)
-                slight = stopping.wanted(history[-1]) + 10 * precision.noise * stopping.size
-                failures = 0 if objective - history[-1] <= slight else failures + 1
-                plain = failures > 1
+                extrapolation.failed(stopping.is_slight(objective, history[-1], precision.current))
             if progress and len(history) > 1:
                 progress(len(history) - 1, history[-1])
-            verdict = "go on" if plain else stopping.verdict(history, since, precision)
-            if verdict == "converged" or (verdict == "too coarse" and not finer):
-                reason = "converged"
-                break
+
+            verdict = (
+                "go on" if extrapolation.owes_plain_move else stopping.verdict(history, precision)
+            )
             if verdict == "too coarse":
-                (precision, *finer), since, parts = finer, len(history), None
-                W, V = (rule.begin(X, F.values.astype(precision.dtype)) for F in kept)
-            if len(history) > 1 and stopping.out_of_time():
-                reason = "time_limit"
-                break
+                factors.begin(factors.best, precision.refine(len(history)))
+            reason = (
+                "converged" if verdict == "converged" else stopping.limit_reached(len(history) - 1)
+            )
     except KeyboardInterrupt:
         reason = "interrupted"
-    W, V = kept
-    return Run(W.values, V.values, history[1:] or history, reason, (W.gram, V.gram))
+    return Run(*factors.best, history[1:] or history, reason, factors.grams)

@@ -2,61 +2,87 @@
 
 import math
 import numbers
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from conefactor.errors import InputError
 from conefactor.matrix.prepare import Prepared
+from conefactor.model.constraint import Constraint
+from conefactor.model.loss import Loss
+from conefactor.model.losses import LOSSES, beta_divergence
+from conefactor.model.objective import FactorModel
+from conefactor.model.penalties.elastic_net import elastic_net
+from conefactor.model.penalty import Penalty
 
-LOSSES = {"frobenius": 2.0, "kl": 1.0, "is": 0.0}
+Strength = float | tuple[float, float]  # for both factors, or for W and for H
+Terms = Penalty | Constraint | Sequence[Penalty | Constraint] | None
+Seed = int | np.random.Generator | None
+
 _SPELLED_OUT = {"kullback-leibler": "kl", "itakura-saito": "is"}
 
 MAX_BETA = 10  # beyond this, powers of ordinary data leave the range of float64
 MAX_K = 20_000  # a Gram matrix then takes 3 GB
 
 
-def beta_of(loss: Any) -> float:
-    """The beta of a loss given by name or by number."""
-    if isinstance(loss, str):
-        name = _SPELLED_OUT.get(loss.lower(), loss.lower())
+def loss(value: object) -> Loss:
+    """A loss given by name, by its beta or as itself."""
+    if isinstance(value, Loss):
+        return value
+    if isinstance(value, str):
+        name = _SPELLED_OUT.get(value.lower(), value.lower())
         if name in LOSSES:
             return LOSSES[name]
     elif (
-        isinstance(loss, numbers.Real)
-        and not isinstance(loss, bool)
-        and abs(float(loss)) <= MAX_BETA
+        isinstance(value, numbers.Real)
+        and type(value) is not bool
+        and abs(float(value)) <= MAX_BETA
     ):
-        return float(loss)
+        return beta_divergence(float(value))
     raise InputError(
-        f'loss is {loss!r}; it must be "frobenius", "kl", "is" or a beta from -{MAX_BETA} to '
+        f'loss is {value!r}; it must be "frobenius", "kl", "is" or a beta from -{MAX_BETA} to '
         f"{MAX_BETA}."
     )
 
 
-def loss_name(beta: float) -> str | float:
-    return next((name for name, value in LOSSES.items() if value == beta), beta)
+def listed(terms: object) -> list[object]:
+    """One term or several, as a list."""
+    return list(terms) if isinstance(terms, list | tuple) else [] if terms is None else [terms]
 
 
-def count(value: Any, name: str, most: float = math.inf) -> int:
+def factor_model(terms: object, name: str, l1: float, l2: float, fixed: int = 0) -> FactorModel:
+    """What holds for one factor, from its options."""
+    given = listed(terms)
+    penalties = [term for term in given if isinstance(term, Penalty)]
+    constraints = [term for term in given if isinstance(term, Constraint)]
+    if len(penalties) + len(constraints) != len(given):
+        raise InputError(
+            f"{name} is {terms!r}; it must be a Penalty, a Constraint or a list of them."
+        )
+    if len(constraints) > 1:
+        raise InputError(
+            f"{name} has {len(constraints)} constraints, and a factor takes one. Write one that "
+            "projects onto what they have in common."
+        )
+    return FactorModel((*elastic_net(l1, l2), *penalties), next(iter(constraints), None), fixed)
+
+
+def count(value: object, name: str, most: float = math.inf) -> int:
     """A whole number from 1 up."""
-    whole = type(value) is int or (
-        isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    )
-    if not whole or not 1 <= value <= most:
-        limit = f" and at most {most:,}" if most < math.inf else ""
-        raise InputError(f"{name} is {value!r}; it must be a whole number of at least 1{limit}.")
-    return int(value)
+    if isinstance(value, int | np.integer) and type(value) is not bool and 1 <= value <= most:
+        return int(value)
+    limit = f" and at most {most:,}" if most < math.inf else ""
+    raise InputError(f"{name} is {value!r}; it must be a whole number of at least 1{limit}.")
 
 
-def amount(value: Any, name: str) -> float:
+def amount(value: object, name: str) -> float:
     """A finite number from 0 up."""
     if not isinstance(value, float | numbers.Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"{name} is {value!r}; it must be a finite number of at least 0.")
     return float(value)
 
 
-def seed(value: Any) -> int:
+def seed(value: object) -> int:
     """A seed that repeats the run: the one given, or one drawn from a generator or at random."""
     if value is None or isinstance(value, np.random.Generator):
         return int(np.random.default_rng(value).integers(2**32))
@@ -65,12 +91,12 @@ def seed(value: Any) -> int:
     return int(value)
 
 
-def check_progress(value: Any) -> None:
+def check_progress(value: object) -> None:
     if value is not None and not callable(value):
         raise InputError(f"progress is {value!r}; it must be a function, such as print, or None.")
 
 
-def per_factor(value: Any, name: str) -> tuple[float, float]:
+def per_factor(value: object, name: str) -> tuple[float, float]:
     """A strength for W and one for H, from a number or a pair."""
     if not isinstance(value, tuple | list):
         return (amount(value, name),) * 2
@@ -79,10 +105,10 @@ def per_factor(value: Any, name: str) -> tuple[float, float]:
     return amount(value[0], name), amount(value[1], name)
 
 
-def check_zeros(data: Prepared, beta: float) -> None:
+def check_zeros(data: Prepared, loss: Loss) -> None:
     """Refuse zeros where the loss is infinite at them."""
-    zeros = data.observed - data.found.positives
-    if beta <= 0 and zeros:
+    zeros = data.observed - data.stats.positives
+    if zeros and not loss.takes_zeros:
         raise InputError(
             "When beta_loss <= 0 and X contains zeros, the solver may diverge. Please add small "
             f"values to X, or use a positive beta_loss. X has {zeros:,} zeros, where this loss is "

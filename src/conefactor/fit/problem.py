@@ -1,134 +1,173 @@
-"""A fit's options, checked and put into the matrix's units."""
+"""A fit's settings, checked against the data and put into the matrix's units."""
 
+import math
 import time
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.errors import InputError
 from conefactor.fit import options
-from conefactor.fit.objective import Objective, Units, size_of
-from conefactor.fit.rules import Rule, rule_named
-from conefactor.fit.stopping import DIRECT, DOUBLE, ROUGH, SINGLE, Precision, Stopping
+from conefactor.fit.precision import Precision, precisions_for
+from conefactor.fit.rules import Rules, SomeRule
+from conefactor.fit.rules.anls import ANLS
+from conefactor.fit.rules.newton import Newton
+from conefactor.fit.settings import Settings
+from conefactor.fit.stopping import Stopping
 from conefactor.matrix.input.checks import checked_factor
 from conefactor.matrix.prepare import Prepared
 from conefactor.matrix.storage.support import STORAGES
+from conefactor.model.objective import FactorModel, Model
+from conefactor.model.units import Units
 
 # With a smaller mean weight, filling the gaps from the model takes more steps than it saves.
 WELL_COVERED = 0.4
-FAINT = 1e-13  # of the largest entry
+
+
+@dataclass(frozen=True)
+class Given:
+    """Some columns of W and rows of H, in the caller's units."""
+
+    W: Array | None = None
+    H: Array | None = None
+
+    def __bool__(self) -> bool:
+        return self.W is not None or self.H is not None
 
 
 @dataclass(frozen=True)
 class Problem:
-    """All that a search needs. ``given`` is the caller's W and H, either of which may be None."""
+    """All that a search needs.
+
+    Attributes:
+        rules: they hold the model, in the matrix's units.
+        start: the caller's own start, if there is one.
+        fixed: the first columns of W and rows of H, where those are known.
+    """
 
     data: Prepared
     k: int
-    goal: Objective
+    settings: Settings
     units: Units
-    rule: Rule
+    rules: Rules
     precisions: list[Precision]
     stopping: Stopping
-    given: tuple[Any, Any]
-    fixed: Any
+    start: Given
+    fixed: Given
+
+    @property
+    def model(self) -> Model:
+        return self.rules.model
+
+    def until(self, deadline: float) -> "Problem":
+        """The same problem, with this deadline in place of its own time limit."""
+        return replace(self, stopping=replace(self.stopping, deadline=deadline))
+
+    def at_random(self) -> "Problem":
+        """The same problem, from a random start."""
+        return replace(self, settings=replace(self.settings, init="random"), start=Given())
 
 
-def _method(data: Prepared, beta: float, method: str | None) -> type[Rule]:
-    whole_columns = STORAGES[data.matrix.storage].newton
-    if method is None:
-        method = "hals" if beta == 2 else "mu"
-        method = "newton" if data.coverage < WELL_COVERED and whole_columns else method
-    elif method == "anls" and beta == 2 and not data.matrix.complete and whole_columns:
-        method = "newton"  # which solves each row's own least-squares problem
-    rule = rule_named(str(method))
-    if rule.frobenius_only and beta != 2:
-        raise InputError(
-            f"method={method!r} fits the Frobenius loss only, not {options.loss_name(beta)!r}. "
-            "Leave method out."
+def units_for(data: Prepared, model: Model, largest_H: float = 0, largest_W: float = 0) -> Units:
+    """Units in which X's largest entry is near 1, and so is that of H or W, if it is known.
+
+    A constraint is likely to set its factor's size, so that factor keeps the caller's units.
+    """
+    power = math.frexp(data.stats.scale)[1] - 1
+    if model.W.constraint or model.V.constraint:
+        return Units(power, power if model.W.constraint else 0, data.weight)
+    if not largest_H:
+        return Units(
+            power, power + math.frexp(largest_W)[1] if largest_W else power // 2, data.weight
         )
-    return rule
+    units = Units(power, -math.frexp(largest_H)[1], data.weight)
+    if np.finfo(data.dtype).maxexp <= -units.W:
+        raise InputError(
+            f"X reaches {data.stats.largest:.3g} and the components only {largest_H:.3g}, so their "
+            f"weights are too large for {data.dtype}. Scale the components up."
+        )
+    return units
 
 
-def _has_faint_lines(data: Prepared) -> bool:
-    """Whether a whole row or column would need factors below the floor that float32 sets."""
-    if data.found.least_positive >= FAINT:
-        return False
-    X = data.matrix
-    means = (X.device.to_host(A.row_sums(1)) / A.shape[1] for A in (X, X.T))
-    return any(((mean > 0) & (mean < FAINT)).any() for mean in means)
+def _for_gaps(
+    data: Prepared, rule: type[SomeRule], method: str | None, model: FactorModel
+) -> type[SomeRule]:
+    """Newton's method solves each row on its own entries, where other rules only bound the loss."""
+    if data.matrix.complete or model.constraint or not STORAGES[data.matrix.storage].newton:
+        return rule
+    return Newton if rule is ANLS or (method is None and data.coverage < WELL_COVERED) else rule
 
 
-def _precisions(data: Prepared, beta: float, rule: type[Rule]) -> list[Precision]:
-    """Float32 first, unless powers of the data would overflow it or cancel in it."""
-    in_range = 0 <= beta <= 3 and (beta >= 1 or data.found.least_positive > 1e-25)
-    well_apart = beta in (0, 1) or abs(beta * (beta - 1)) > 0.05
-    single = data.single and rule.single_precision and in_range and well_apart
-    single = single and (beta >= 2 or not _has_faint_lines(data))
-    rough = single and beta == 2 and data.matrix.rough() is not None
-    return [ROUGH] * rough + [SINGLE] * single + [DOUBLE] + [DIRECT] * (beta == 2)
+def _rules(data: Prepared, settings: Settings, model: Model) -> Rules:
+    choices = zip(settings.rules, settings.methods, (model.W, model.V), strict=True)
+    return Rules._make(
+        _for_gaps(data, rule, method, own)(data.matrix.device, model.loss, own)
+        for rule, method, own in choices
+    )
 
 
-def _given(init: Any, k: int, data: Prepared) -> tuple[Any, Any]:
+def _start(init: object, k: int, data: Prepared) -> Given:
     if init is None or isinstance(init, str):
-        return None, None
-    if (
-        not isinstance(init, tuple | list)
-        or len(init) != 2
-        or (init[0] is None and init[1] is None)
-    ):
+        return Given()
+    if not isinstance(init, tuple | list) or len(init) != 2 or all(F is None for F in init):
         raise InputError(
             "init must be a start's name or a pair (W, H) of starting factors; one of the two may "
             "be None."
         )
-    (W, H), (m, n) = init, data.matrix.shape
-    return (
+    W, H = init
+    m, n = data.matrix.shape
+    return Given(
         None if W is None else checked_factor(W, "W", (m, k)),
         None if H is None else checked_factor(H, "H", (k, n), data.column_names),
     )
 
 
-def pose(
-    data: Prepared,
-    k: int,
-    *,
-    loss: Any,
-    method: str | None,
-    init: Any,
-    fixed: Any,
-    l1: Any,
-    l2: Any,
-    tol: float,
-    max_iter: int,
-    time_limit: float | None,
-) -> Problem:
-    """Check the options, as ``factorize`` documents them, against each other and the data."""
-    k, beta = options.count(k, "k", options.MAX_K), options.beta_of(loss)
-    options.check_zeros(data, beta)
-    X = data.matrix
-    X.check_fit(k, beta, method)
-    given = _given(init, k, data)
-    if fixed is not None:
-        fixed = checked_factor(fixed, "fixed", (None, X.shape[1]), data.column_names)
-        if len(fixed) > k:
-            raise InputError(f"fixed has {len(fixed)} rows, but k, which counts them, is {k}.")
-    units = Units.of(data, given[1] if fixed is None else fixed)
-    (l1_W, l1_H), (l2_W, l2_H) = options.per_factor(l1, "l1"), options.per_factor(l2, "l2")
-    goal = Objective(
-        beta,
-        units.penalty(l1_W, l2_W, beta, units.W),
-        units.penalty(l1_H, l2_H, beta, units.V),
-        0 if fixed is None else len(fixed),
-    )
-    seconds = np.inf if time_limit is None else options.amount(time_limit, "time_limit")
-    stopping = Stopping(
-        min(options.amount(tol, "tol"), 1.0),
-        options.count(max_iter, "max_iter"),
-        size_of(data, beta),
+def _fixed(settings: Settings, k: int, data: Prepared) -> Given:
+    m, n = data.matrix.shape
+    W = H = None
+    if settings.fixed is not None:
+        H = checked_factor(settings.fixed, "fixed", (None, n), data.column_names)
+        if len(H) > k:
+            raise InputError(f"fixed has {len(H)} rows, but k, which counts them, is {k}.")
+    if settings.fixed_W is not None:
+        W = checked_factor(settings.fixed_W, "fixed_W", (m, None))
+        if W.shape[1] > k:
+            raise InputError(f"fixed_W has {W.shape[1]} columns, but k, which counts them, is {k}.")
+    return Given(W, H)
+
+
+def _largest(F: Array | None) -> float:
+    return 0.0 if F is None else float(F.max())
+
+
+def _stopping(data: Prepared, settings: Settings, rules: Rules) -> Stopping:
+    limit = settings.time_limit
+    seconds = math.inf if limit is None else options.amount(limit, "time_limit")
+    loss = rules.model.loss
+    return Stopping(
+        min(options.amount(settings.tol, "tol"), 1.0),
+        options.count(settings.max_iter, "max_iter"),
+        data.size(loss),
         time.monotonic() + seconds,
-        quick=beta == 2 and X.complete and method != "mu",
+        quick=loss.quadratic and data.matrix.complete and not rules.need_positive_start,
     )
-    rule = _method(data, beta, method)
-    precisions = _precisions(data, beta, rule)
-    return Problem(data, k, goal, units, rule(X.device, beta), precisions, stopping, given, fixed)
+
+
+def make_problem(data: Prepared, k: int, settings: Settings) -> Problem:
+    """Check k and the settings against the data, which they have prepared."""
+    k = options.count(k, "k", options.MAX_K)
+    loss, on_W, on_V = settings.model
+    options.check_zeros(data, loss)
+    data.matrix.check_room(k)
+    start, fixed = _start(settings.init, k, data), _fixed(settings, k, data)
+    if fixed.W is not None:
+        on_W = on_W._replace(fixed=fixed.W.shape[1])
+    if fixed.H is not None:
+        on_V = on_V._replace(fixed=len(fixed.H))
+    largest_H = _largest(fixed.H if fixed else start.H)
+    units = units_for(data, settings.model, largest_H, _largest(fixed.W))
+    rules = _rules(data, settings, Model(loss, on_W, on_V).in_units(units))
+    stopping = _stopping(data, settings, rules)
+    precisions = precisions_for(data, rules)
+    return Problem(data, k, settings, units, rules, precisions, stopping, start, fixed)

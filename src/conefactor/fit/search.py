@@ -1,90 +1,110 @@
 """The search for the best run: restarts, each with a second chance for its dead components."""
 
-import dataclasses
 import itertools
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from conefactor.fit.init.initialize import beginning
+from conefactor.arrays import Integers
+from conefactor.fit.init.initialize import initialize
 from conefactor.fit.loop import Progress, Run, iterate
 from conefactor.fit.problem import Problem
 from conefactor.fit.revival import dead_components, reseeded, without_spare
 from conefactor.matrix.storage.base import Matrix
+from conefactor.model.factor import Factors
 
 MOSTLY_FULL = 0.6  # leaving out empty rows and columns pays if less than this share remains
 
 
-def _nonempty(problem: Problem, init: Any) -> tuple[Matrix, Any, Any] | None:
+class _Nonempty(NamedTuple):
     """X without its empty rows and columns, whose factors are zero, and those that it keeps."""
-    X, found = problem.data.matrix, problem.data.found
-    m, n = X.shape
-    supplied = problem.fixed is not None or isinstance(init, tuple | list)
-    if supplied or not X.complete or found.positives > MOSTLY_FULL * m * n:
+
+    X: Matrix
+    rows: Integers
+    columns: Integers
+
+
+def _nonempty(problem: Problem) -> _Nonempty | None:
+    X = problem.data.matrix
+    most = MOSTLY_FULL * X.shape[0] * X.shape[1]
+    free = problem.model.plain and not (problem.fixed or problem.start)
+    if not free or not X.complete or problem.data.stats.positives > most:
         return None
     rows, columns = X.nonempty()
-    sparse_enough = len(rows) * len(columns) <= MOSTLY_FULL * m * n
-    if not sparse_enough or min(len(rows), len(columns)) < problem.k:
+    if len(rows) * len(columns) > most or min(len(rows), len(columns)) < problem.k:
         return None
     part = X.restrict(rows, columns)
-    return None if part is None else (part, rows, columns)
+    return None if part is None else _Nonempty(part, rows, columns)
+
+
+def _second_start(problem: Problem, X: Matrix, run: Run) -> Factors | None:
+    """The run's factors with new work for the idle components, if there are any."""
+    factors = run.factors
+    idle = [c for c in dead_components(factors) if c >= problem.model.fixed]
+    if not idle and run.grams:
+        allowance = problem.stopping.wanted(run.objective)
+        factors, idle = without_spare(X, factors, run.grams, allowance, problem.model)
+    return reseeded(X, factors, idle, problem.rules.need_positive_start) if idle else None
 
 
 def _revived(problem: Problem, X: Matrix, run: Run, progress: Progress | None) -> Run:
-    stopping, goal = problem.stopping, problem.goal
-    while run.reason == "converged" and len(run.history) < stopping.max_iter:
-        if run.objective <= stopping.wanted(0):
+    stopping = problem.stopping
+    while run.reason == "converged" and (left := stopping.max_iter - len(run.history)) > 0:
+        if run.objective <= stopping.wanted(0) or not (start := _second_start(problem, X, run)):
             break
-        pair = [run.W, run.V]
-        idle = [c for c in dead_components(X, *pair) if c >= goal.fixed]
-        if not idle and run.grams[0] is not None:
-            idle = without_spare(X, pair, run.grams, stopping.wanted(run.objective), goal.fixed)
-        if not idle:
-            break
-        start = reseeded(X, pair[0], pair[1], idle, problem.rule.needs_positive_start)
-        rest = dataclasses.replace(stopping, max_iter=stopping.max_iter - len(run.history))
-        again = iterate(X, start, problem.rule, goal, rest, problem.precisions, progress)
+        rest = replace(stopping, max_iter=left)
+        again = iterate(X, start, problem.rules, rest, problem.precisions, progress)
         if again.objective >= run.objective - stopping.wanted(run.objective):
             return run._replace(reason="interrupted") if again.reason == "interrupted" else run
         run = again._replace(history=run.history + [min(f, run.objective) for f in again.history])
     return run
 
 
-def search(problem: Problem, init: Any, restarts: int, seed: Any, progress: Progress | None) -> Run:
-    """The best of several runs: the first from ``init``, and the others from random starts."""
-    whole = problem.data.matrix
-    if not problem.data.found.positives:
-        W, V = (whole.device.xp.zeros((length, problem.k)) for length in whole.shape)
-        return Run(W, V, [], "converged")
-    part = _nonempty(problem, init)
-    X, rng = whole if part is None else part[0], np.random.default_rng(seed)
-    report = None
-    if progress is not None:
-        counter, unit = itertools.count(1), problem.units.loss(problem.goal.beta)
-
-        def report(_: int, objective: float) -> None:
-            progress(next(counter), objective * unit)
-
-    best = None
+def _best_run(
+    problem: Problem, X: Matrix, restarts: int, rng: np.random.Generator, progress: Progress | None
+) -> Run:
+    rules, stopping, precisions = problem.rules, problem.stopping, problem.precisions
+    best: Run | None = None
     try:
         for attempt in range(restarts):
-            start = beginning(problem, X, "random" if attempt else init, rng)
-            run = iterate(
-                X, start, problem.rule, problem.goal, problem.stopping, problem.precisions, report
-            )
-            best = run if best is None else best
-            run = _revived(problem, X, run, report)
+            problem = problem.at_random() if attempt else problem
+            run = iterate(X, initialize(problem, X, rng), rules, stopping, precisions, progress)
+            best = best or run
+            run = _revived(problem, X, run, progress)
             best = run if run.objective <= best.objective else best
             if run.reason in ("interrupted", "time_limit"):
-                best = best._replace(reason=run.reason)
-                break
+                return best._replace(reason=run.reason)
     except KeyboardInterrupt:
         if best is None:
             raise
-        best = best._replace(reason="interrupted")
+        return best._replace(reason="interrupted")
     assert best is not None
+    return best
+
+
+def _in_callers_units(problem: Problem, progress: Progress) -> Progress:
+    """It counts the iterations of all runs together."""
+    counter = itertools.count(1)
+    unit = problem.units.objective(problem.model.loss)
+    return lambda _, objective: progress(next(counter), objective * unit)
+
+
+def search(
+    problem: Problem, restarts: int, seed: int | Sequence[int], progress: Progress | None = None
+) -> Run:
+    """The best of several runs: the first from the problem's start, and the others at random."""
+    whole, xp = problem.data.matrix, problem.data.matrix.device.xp
+    if not problem.data.stats.positives and problem.model.plain:
+        W, V = (xp.zeros((length, problem.k)) for length in whole.shape)
+        return Run(W, V, [], "converged")
+    part = _nonempty(problem)
+    progress = progress and _in_callers_units(problem, progress)
+    rng = np.random.default_rng(seed)
+    best = _best_run(problem, part.X if part else whole, restarts, rng, progress)
     if part is None:
         return best
-    W, V = (X.device.xp.zeros((problem.k, length), best.W.dtype).T for length in whole.shape)
-    W[part[1]], V[part[2]] = best.W, best.V
+    W, V = (xp.zeros((problem.k, length), best.W.dtype).T for length in whole.shape)
+    W[part.rows], V[part.columns] = best.W, best.V
     return best._replace(W=W, V=V)

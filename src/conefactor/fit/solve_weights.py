@@ -1,57 +1,101 @@
-"""The best W for given components, for all rows at once."""
+"""The best W for given components, for all rows at once.
+
+With no penalty but l1 and l2, one call of an exact solver gives it: nonnegative least squares, or
+Newton's method on each row. Any other model is bounded at the present W, the bound is solved in the
+same way, and that is repeated until W stands still.
+"""
 
 import warnings
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
+from numpy.typing import ArrayLike
 
+from conefactor.arrays import Array
 from conefactor.errors import ConefactorWarning
 from conefactor.fit import options
-from conefactor.fit.objective import Penalty, Units
-from conefactor.kernels.cpu.row_solver import RowProblem
-from conefactor.kernels.device import Device
+from conefactor.fit.options import Terms
+from conefactor.fit.problem import units_for
+from conefactor.fit.rules import rule_for
+from conefactor.fit.rules.anls import ANLS
+from conefactor.fit.rules.newton import Newton
+from conefactor.kernels.device import gram, independent
 from conefactor.kernels.runtime.threads import all_cores
-from conefactor.matrix.input.checks import surveyed_factor
+from conefactor.matrix.input.checks import measured_factor
 from conefactor.matrix.prepare import prepare
 from conefactor.matrix.storage.base import Matrix
+from conefactor.matrix.storage.support import Needs
+from conefactor.model.factor import Factor
+from conefactor.model.loss import Loss
+from conefactor.model.objective import FactorModel, Model
 
-# Where components are this close to dependent, many W are optimal. A ridge of this share of G's
-# diagonal picks the least of them, so that the answer depends on neither the start nor the batch.
-DEPENDENT = 1e-11
 NEWTON_STEPS = 1000  # ten are usual; a non-convex row can take hundreds
+ROUNDS = 10_000  # of bounds
+STILL = 1e-10  # of W's length: a next move that is expected to be shorter is not made
+
+Solver = Callable[[Factor], tuple[Array, int]]  # the bound's minimum, and the rows that failed
 
 
-def _independent(G: Any) -> bool:
-    root, failed = lapack.dpotrf(G)
-    return not failed and bool((root.diagonal() ** 2 >= 100 * DEPENDENT * G.diagonal()).all())
+def _settled(solve: Solver, W: Array) -> tuple[Array, int]:
+    """Solve bound after bound, with Nesterov's momentum, which restarts whenever W turns back."""
+    ahead = W
+    run = last_length = 0.0
+    for _ in range(ROUNDS):
+        moved, failures = solve(Factor(ahead))
+        step = moved - ahead
+        length = float(np.linalg.norm(step))
+        if length * length <= STILL * last_length * np.linalg.norm(moved):
+            return moved, failures
+        run = run + 1 if last_length and np.vdot(step, moved - W) > 0 else 0
+        ahead = np.maximum(moved + run / (run + 3) * (moved - W), moved / 2)
+        W = moved
+        last_length = length
+    return W, len(W)
 
 
-def least_squares(device: Device, P: Any, G: Any, start: Any = None) -> tuple[Any, int]:
-    """Rows x >= 0 that minimise x G x / 2 - p·x, and how many failed the optimality conditions."""
-    return device.solve_rows(
-        P, G if _independent(G) else G + np.diag(DEPENDENT * G.diagonal()), start
-    )
+def _by_least_squares(X: Matrix, V: Factor, rule: ANLS, start: Array | None) -> tuple[Factor, int]:
+    xp = X.device.xp
+    W = xp.zeros((X.shape[0], V.values.shape[1])) if start is None else start
+    if not (X.complete and rule.loss.quadratic):
+        W, failures = _settled(lambda F: rule.solve(F, rule.parts(X, F, V, False)), W)
+        return Factor(W), failures
+    parts = rule.parts(X, Factor(W), V, False)
+    if rule.model.plain:
+        W, failures = rule.solve(Factor(W), parts)
+    else:
+        W, failures = _settled(lambda F: rule.solve(F, parts), W)
+    return Factor(W, cross=float(xp.einsum("ic,ic->", parts.P, W))), failures
+
+
+def _by_newton(X: Matrix, V: Array, rule: Newton, start: Array | None) -> tuple[Factor, int]:
+    def solve(F: Factor) -> tuple[Array, int]:
+        return X.solve_rows(F.values, V, rule.row_problem(F, NEWTON_STEPS))
+
+    if not rule.model.plain:
+        if start is None:
+            start = best_weights(X, V, rule.loss, FactorModel()).values
+        W, failures = _settled(solve, start)
+        return Factor(W), failures
+    unique = start is not None and rule.loss.strictly_convex and X.complete and independent(gram(V))
+    problem = rule.row_problem(Factor(V), NEWTON_STEPS)  # l1 and l2 are the same at any factor
+    W, failures = X.solve_rows(start if unique or rule.model.fixed else None, V, problem)
+    return Factor(W), failures
 
 
 def best_weights(
-    X: Matrix, V: Any, beta: float, penalty: Penalty, start: Any = None
-) -> tuple[Any, float | None]:
-    """The optimal W for V, both float64; and ⟨X, W Vᵀ⟩, if it came for free.
+    X: Matrix, V: Array, loss: Loss, model: FactorModel, start: Array | None = None
+) -> Factor:
+    """The optimal W for V, both float64.
 
-    A start only saves time, and is not used where it could change the answer.
+    A start holds any fixed columns. Otherwise it only saves time, and a plain model does not use it
+    where it could change the answer.
     """
-    cross = None
-    if beta == 2 and X.complete:
-        P, G = X.matmul(V), X.gram(V)
-        ridged = G + penalty.l2 * np.eye(len(G)) if penalty.l2 else G
-        W, failures = least_squares(X.device, P - penalty.l1 if penalty.l1 else P, ridged, start)
-        cross = float(X.device.xp.einsum("ic,ic->", P, W))
+    if start is not None and not model.plain:
+        start = start.astype(np.float64, copy=False)
+    if model.constraint or (loss.quadratic and X.complete):
+        W, failures = _by_least_squares(X, Factor(V), ANLS(X.device, loss, model), start)
     else:
-        ones = np.ones(V.shape[1])
-        problem = RowProblem(beta, penalty.l1 * ones, penalty.l2 * ones, NEWTON_STEPS)
-        unique = start is not None and 1 <= beta < 2 and X.complete and _independent(X.gram(V))
-        W, failures = X.solve_rows(start if unique else None, V, problem)
+        W, failures = _by_newton(X, V, Newton(X.device, loss, model), start)
     if failures:
         warnings.warn(
             f"{failures:,} rows of W did not meet the conditions for a minimum; they hold the best "
@@ -59,29 +103,31 @@ def best_weights(
             ConefactorWarning,
             stacklevel=3,
         )
-    return W, cross
+    return W
 
 
 def solve_weights(
-    X: Any,
-    H: Any,
+    X: object,
+    H: ArrayLike,
     *,
-    loss: str | float = "frobenius",
+    loss: str | float | Loss = "frobenius",
     missing: str | None = None,
-    weights: Any = None,
+    weights: ArrayLike | None = None,
     l1: float = 0.0,
     l2: float = 0.0,
+    on_W: Terms = None,
     device: str | None = None,
-) -> Any:
+) -> Array:
     """The W >= 0 that fits X ≈ W H best, for components H that are given.
 
-    Every row is solved until its optimality conditions hold, and apart from the others. For beta
-    outside 1 to 2 the loss is not convex, and the answer is a local minimum.
+    Every row is solved until its optimality conditions hold, and apart from the others unless
+    ``on_W`` couples them. For beta outside 1 to 2 the loss is not convex, and the answer is a local
+    minimum.
 
     Args:
         X: samples x features, in any form that ``factorize`` takes.
         H: k x features.
-        loss, missing, weights, device: as for ``factorize``.
+        loss, missing, weights, on_W, device: as for ``factorize``.
         l1, l2: add ``l1 * W.sum() + l2 * (W**2).sum() / 2`` to the loss.
 
     Returns:
@@ -91,7 +137,10 @@ def solve_weights(
         >>> solve_weights([[2.0, 3.0, 5.0]], [[1, 0, 1], [0, 1, 1]]).round(6)
         array([[2., 3.]])
     """
-    beta, l1, l2 = options.beta_of(loss), options.amount(l1, "l1"), options.amount(l2, "l2")
+    l1, l2 = options.amount(l1, "l1"), options.amount(l2, "l2")
+    model = Model(options.loss(loss), options.factor_model(on_W, "on_W", l1, l2))
+    if model.W.constraint:
+        rule_for(model.loss, model.W, None, "W")  # it refuses if no rule can keep the constraint
     with all_cores():
         data = prepare(
             X,
@@ -100,15 +149,16 @@ def solve_weights(
             repeated=False,
             device=device,
             streamed=True,
-            beta=beta,
+            needs=Needs(model),
         )
-        options.check_zeros(data, beta)
-        H, largest = surveyed_factor(H, "H", (None, data.matrix.shape[1]), data.column_names)
-        options.count(len(H), "The number of rows of H", options.MAX_K)
-        data.matrix.check_fit(len(H), beta)
-        units, xp = Units.of(data, largest), data.matrix.device.xp
+        options.check_zeros(data, model.loss)
+        H, largest = measured_factor(H, "H", (None, data.matrix.shape[1]), data.column_names)
+        data.matrix.check_room(options.count(len(H), "The number of rows of H", options.MAX_K))
+        units = units_for(data, model, largest)
         if abs(units.V) < 30:  # float64 has the range to take H as it is, and a copy is saved
             units = units._replace(V=0)
+        xp = data.matrix.device.xp
         V = xp.asarray(np.ldexp(H, units.V, dtype=float) if units.V else H, np.float64).T
-        W = best_weights(data.matrix, V, beta, units.penalty(l1, l2, beta, units.W))[0]
+        model = model.in_units(units)
+        W = best_weights(data.matrix, V, model.loss, model.W).values
         return data.export(xp.ldexp(W, -units.W, out=W).astype(data.dtype, copy=False))

@@ -9,42 +9,28 @@ of a slope, while a fit that still creeps after 50 iterations would need hundred
 import math
 import time
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
-import numpy as np
+from conefactor.fit.precision import Precision, Refinement
+from conefactor.results import StopReason
 
 WINDOW = 3  # iterations over which the gain is averaged
 PATIENCE = 15  # the iteration at which the share asked for is tol itself
 # Rounding X by 0.1% raises the least loss by under 1e-6 of the data's size, which is 1e-4 of this.
-ROUGH_UNTIL = 0.01
+TF32_UNTIL = 0.01
 LEVEL, LEVEL_UNTIL = 0.85, 40  # of the gain two iterations before; and iterations
 
 Verdict = Literal["go on", "converged", "too coarse"]
 
 
-class Precision(NamedTuple):
-    """A way to compute, and its objective's rounding error as a share of the data's size."""
-
-    dtype: Any
-    noise: float
-    direct: bool = False  # the error is summed entry by entry, at the cost of one more pass
-    rough: bool = False  # products are with ``X.rough()``
-
-
-ROUGH = Precision(np.dtype(np.float32), 1e-7, rough=True)
-SINGLE = Precision(np.dtype(np.float32), 1e-8)
-DOUBLE = Precision(np.dtype(np.float64), 2e-16)
-DIRECT = Precision(np.dtype(np.float64), 1e-31, direct=True)
-
-
 @dataclass(frozen=True)
 class Stopping:
-    """``size`` is about the sum of x^beta; ``deadline`` is by ``time.monotonic``."""
+    """``size`` is the data's, for the loss; ``deadline`` is by ``time.monotonic``."""
 
     tol: float
     max_iter: int
     size: float
-    deadline: float = np.inf
+    deadline: float = math.inf
     quick: bool = False  # the rule converges fast near a minimum, so that level gains mean a saddle
 
     def wanted(self, objective: float, spent: int = PATIENCE) -> float:
@@ -65,19 +51,32 @@ class Stopping:
         gain, earlier = history[-2] - history[-1], history[-4] - history[-3]
         return gain >= LEVEL * earlier and gain > self.wanted(history[-1], 0)
 
-    def verdict(self, history: list[float], since: int, precision: Precision) -> Verdict:
-        """Judge the iterations from ``since`` on, which ran in this precision."""
+    def verdict(self, history: list[float], refinement: Refinement) -> Verdict:
+        """Judge the iterations that ran in the present precision."""
+        precision, since = refinement.current, refinement.since
         gain = objective = history[-1]
-        if precision.rough and objective < ROUGH_UNTIL * self.size:
-            return "too coarse"
+        used_up: Verdict = "converged" if refinement.finest else "too coarse"
+        if precision.tf32 and objective < TF32_UNTIL * self.size:
+            return used_up
         if len(history) - since > WINDOW:
             gain = min(gain, (history[-1 - WINDOW] - objective) / WINDOW)
-        wanted, noise = self.wanted(objective, len(history)), precision.noise * self.size
+        wanted = self.wanted(objective, len(history))
+        noise = precision.noise * self.size
         if wanted >= noise:
             return "converged" if gain <= wanted and not self._level(history, since) else "go on"
-        return "too coarse" if gain <= 3 * noise else "go on"
+        return used_up if gain <= 3 * noise else "go on"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def is_slight(self, risen: float, objective: float, precision: Precision) -> bool:
+        """Whether the rise from an objective is no more than could be chance."""
+        return risen - objective <= self.wanted(objective) + 10 * precision.noise * self.size
+
+    def limit_reached(self, iterations: int) -> StopReason | None:
+        """The limit that ends a run after so many iterations. Time ends none before its first."""
+        if iterations and self.out_of_time():
+            return "time_limit"
+        return "max_iter" if iterations >= self.max_iter else None
+
+    def __reduce__(self) -> tuple[object, ...]:
         # Another machine has another monotonic clock, so the deadline travels by the calendar.
         wall = self.deadline - time.monotonic() + time.time()
         return _arrived, (self.tol, self.max_iter, self.size, wall, self.quick)

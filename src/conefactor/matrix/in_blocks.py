@@ -1,68 +1,63 @@
-"""The door for X in blocks: each is checked and stored like an array in memory, at one scale."""
+"""X in blocks: each is checked and stored like an array in memory, at one scale."""
 
 import math
 import warnings
 from functools import partial
-from typing import Any
 
 from conefactor.errors import ConefactorWarning, InputError
-from conefactor.kernels.cpu.stats import Survey
+from conefactor.kernels.cpu.stats import DataStats
 from conefactor.matrix import in_memory
-from conefactor.matrix.in_memory import Stored
+from conefactor.matrix.in_memory import Gaps, Stored
 from conefactor.matrix.input import lazy
-from conefactor.matrix.input.table import Table, as_table
+from conefactor.matrix.input.table import Table
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.blocks import Blocks
-from conefactor.matrix.storage.cluster import Cluster
-from conefactor.matrix.storage.disk import Disk
+from conefactor.matrix.storage.cluster import on_cluster
+from conefactor.matrix.storage.sources import OnDemand, Source
 
 
-def _block(
-    names: Table, missing: str | None, advice: str | None, fast: bool, values: Any, rows: slice
-) -> Stored:
-    table = names._replace(values=as_table(values).values, first_row=rows.start)
+def _block(labels: Table, gaps: Gaps, fast: bool, values: object, rows: slice) -> Stored:
+    table = labels.holding(values)._replace(first_row=rows.start)
     try:
         # Rounding-sized negatives would be reported again at every read.
         with warnings.catch_warnings(action="ignore", category=ConefactorWarning):
-            return in_memory.stored(table, None, missing, advice, fast)
+            return in_memory.stored(table, None, gaps, fast)
     except InputError as error:
         raise InputError(f"{error} (Counted in rows {rows.start} to {rows.stop - 1}.)") from None
 
 
-def _findings(block: Stored, _: None) -> tuple[Survey, int]:
-    return block[1], block[2]
+def _rescaled(scale: float, block: Stored) -> Matrix:
+    return block.matrix.times(scale / block.stats.scale) if block.stats.positives else block.matrix
 
 
-def _rescaled(block: Stored, scale: float) -> Matrix:
-    return block[0].times(scale / block[1].scale) if block[1].positives else block[0]
-
-
-def _merged(surveys: list[Survey]) -> Survey:
-    largest = max(surveys, key=lambda found: found.largest)
-    filled = [(found, largest.scale / found.scale) for found in surveys if found.positives]
+def _merged(parts: list[DataStats]) -> DataStats:
+    largest = max(parts, key=lambda part: part.largest)
+    filled = [(part, largest.scale / part.scale) for part in parts if part.positives]
     return largest._replace(
-        least_positive=min((f.least_positive * r for f, r in filled), default=math.inf),
-        total=sum(found.total * ratio for found, ratio in filled),
-        squares=sum(found.squares * ratio * ratio for found, ratio in filled),
-        positives=sum(found.positives for found in surveys),
-        nans=sum(found.nans for found in surveys),
+        least_positive=min((part.least_positive * r for part, r in filled), default=math.inf),
+        total=sum(part.total * ratio for part, ratio in filled),
+        squares=sum(part.squares * ratio * ratio for part, ratio in filled),
+        positives=sum(part.positives for part in parts),
+        nans=sum(part.nans for part in parts),
     )
 
 
-def stored(
-    table: Table, missing: str | None, advice: str | None, fast: bool, storage: str
-) -> Stored:
-    """Survey every block, which reads X once."""
-    X, (m, n) = table.values, table.values.shape
-    blocks: Blocks
+def stored(table: Table, gaps: Gaps, fast: bool, storage: str) -> Stored:
+    """Measure every block, which reads X once."""
+    X = table.values
+    m, n = table.shape
+    source: Source[Stored]
     if storage == "disk":
-        block = partial(_block, table._replace(values=None), missing, advice, fast)
-        blocks = Disk(lambda rows: block(lazy.load(X, rows), rows), lazy.row_cuts(X, lazy.BLOCK), n)
-    else:
-        block = partial(_block, Table(None), missing, advice, fast)
-        blocks = Cluster(lazy.dask_client(needed=True), X, block)
-    surveys, counts = zip(*blocks.each(_findings, blocks.split(None)), strict=True)
-    found, observed = _merged(list(surveys)), sum(counts)
-    matrix = blocks.changed(_rescaled, [found.scale] * len(counts))
-    matrix.squares, matrix.complete = found.squares, observed == m * n and missing != "zeros"
-    return matrix, found, observed, observed / (m * n)
+        block = partial(_block, table._replace(values=None), gaps, fast)
+        source = OnDemand(
+            lambda rows: block(lazy.load(X, rows), rows), lazy.row_cuts(X, lazy.BLOCK)
+        )
+    else:  # labels would travel with every block
+        block = partial(_block, Table(None, "dense"), gaps, fast)
+        source = on_cluster(lazy.dask_client(needed=True), X, block)
+    parts = list(source.each(lambda block, _: (block.stats, block.observed), source.rows))
+    stats = _merged([stats for stats, _ in parts])
+    observed = sum(count for _, count in parts)
+    complete = observed == m * n and not gaps.zeros
+    matrix = Blocks(source.changed(partial(_rescaled, stats.scale)), n, complete, stats.squares)
+    return Stored(matrix, stats, observed, observed / (m * n))

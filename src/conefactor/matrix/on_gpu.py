@@ -9,11 +9,13 @@ import numpy as np
 import scipy.sparse
 
 from conefactor.errors import DeviceError, InputError
-from conefactor.kernels.cpu.stats import Survey
+from conefactor.kernels.cpu.stats import DataStats
 from conefactor.kernels.cuda.card import has_room_for_copy, require_memory
-from conefactor.kernels.cuda.stats import survey
+from conefactor.kernels.cuda.stats import data_stats
+from conefactor.matrix.in_memory import Stored
 from conefactor.matrix.input.checks import checked, locator
-from conefactor.matrix.input.table import Table, canonical, check_indices, float_array, float_dtype
+from conefactor.matrix.input.conversion import canonical, check_indices, float_array, float_dtype
+from conefactor.matrix.input.table import Table
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.cuda.dense import Dense
 from conefactor.matrix.storage.cuda.sparse import Entries, Sparse
@@ -65,11 +67,11 @@ def _sparse_on_card(X: Any) -> tuple[Any, bool]:
     return csr, transposed
 
 
-def _dense(table: Table, fast: bool) -> tuple[Matrix, Survey]:
+def _dense(table: Table, fast: bool) -> tuple[Matrix, DataStats]:
     values = _dense_on_card(table.values)
     wanted = fast and values.itemsize == 8 and has_room_for_copy(4 * values.size)
     copy = cupy.empty(values.size, np.float32) if wanted else None
-    values, found, rest = checked(values, "X", locator(table), NAN_ADVICE, copy, survey)
+    values, found, rest = checked(values, "X", locator(table), NAN_ADVICE, copy, data_stats)
     exact = quick = Form(values, found.scale)
     if copy is not None:
         m, n = values.shape
@@ -79,19 +81,19 @@ def _dense(table: Table, fast: bool) -> tuple[Matrix, Survey]:
     return Dense(exact, quick, found.squares), found
 
 
-def _sparse(table: Table) -> tuple[Matrix, Survey]:
+def _sparse(table: Table) -> tuple[Matrix, DataStats]:
     csr, transposed = _sparse_on_card(table.values)
     locate = locator(table, csr, transposed)
-    values, found, _ = checked(csr.data, "X", locate, NAN_ADVICE, None, survey)
+    values, found, _ = checked(csr.data, "X", locate, NAN_ADVICE, None, data_stats)
     if values is not csr.data:
         csr = cupyx.scipy.sparse.csr_matrix((values, csr.indices, csr.indptr), csr.shape)
     return Sparse(Entries(csr, found.scale), transposed, found.squares), found
 
 
-def stored(table: Table, fast: bool) -> tuple[Matrix, Survey, int, float]:
+def stored(table: Table, fast: bool) -> Stored:
     """The first four fields of a ``Prepared``. ``fast`` asks for passes in float32."""
     shape = table.values.shape
     if max(shape) > MAX_SIDE:
         raise InputError(f"X has shape {shape}; on a GPU the limit is {MAX_SIDE:,} a side.")
     dense = isinstance(table.values, np.ndarray | cupy.ndarray)
-    return *(_dense(table, fast) if dense else _sparse(table)), math.prod(shape), 1.0
+    return Stored(*(_dense(table, fast) if dense else _sparse(table)), math.prod(shape), 1.0)

@@ -1,24 +1,28 @@
-"""The door: X is checked, scaled and given its storage once, and trusted from then on."""
+"""X is checked, scaled and given its storage once, and trusted from then on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from conefactor.arrays import FLOAT32, FLOAT64, Array, FloatType
 from conefactor.errors import InputError
-from conefactor.kernels.cpu.stats import Survey
+from conefactor.kernels.cpu.stats import DataStats
 from conefactor.matrix import in_blocks, in_memory
-from conefactor.matrix.input import gpu as cuda
-from conefactor.matrix.input import lazy
-from conefactor.matrix.input.checks import checked_weights
-from conefactor.matrix.input.table import Names, as_table
+from conefactor.matrix.in_memory import Gaps
+from conefactor.matrix.input import gpu, lazy
+from conefactor.matrix.input.checks import Weights, checked_weights
+from conefactor.matrix.input.table import Names, Table, as_table
 from conefactor.matrix.storage.base import Matrix
-from conefactor.matrix.storage.support import check_support
+from conefactor.matrix.storage.support import Needs, check_support
+from conefactor.model.loss import Loss
+from conefactor.model.losses import FROBENIUS
 
 SMALL = 1 << 15  # up to this many entries, float32 would save less time than it costs
 NAN_ADVICE = 'If these are missing values, pass missing="nan" to fit around them.'
+LEAST_SQUARES = Needs()
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,8 @@ class Prepared:
     """X, ready for any number of fits.
 
     Attributes:
-        matrix: X times ``found.scale``, with its weights divided by ``weight``.
-        found: the survey of the observed entries.
+        matrix: X times ``stats.scale``, with its weights divided by ``weight``.
+        stats: of the observed entries.
         observed: how many those are.
         coverage: the mean weight of all m x n entries, where a missing one has none.
         single: whether passes may run in float32.
@@ -36,86 +40,101 @@ class Prepared:
     """
 
     matrix: Matrix
-    found: Survey
+    stats: DataStats
     observed: int
     coverage: float
     weight: float
     single: bool
-    dtype: Any
+    dtype: FloatType
     row_names: Names
     column_names: Names
-    export: Callable[[Any], Any] = np.asarray
+    export: Callable[[Array], Array]
 
     @cached_property
     def moments(self) -> tuple[float, float, float]:
         """The weighted sums of the positive entries to the powers 0, 1 and 2."""
-        X, found = self.matrix, self.found
+        X, stats = self.matrix, self.stats
         if self.coverage == self.observed / (X.shape[0] * X.shape[1]):
-            return found.positives, found.total, found.squares
+            return stats.positives, stats.total, stats.squares
         W, V = (np.ones((length, 1)) for length in X.shape)
-        pulls, pushes, _ = X.gradient_parts(W, V, 2)
-        mass = float(pushes.sum()) * found.positives / self.observed
-        return mass, float(pulls.sum()), 2 * X.divergence(0 * W, V, 2)
+        sums, weights, _ = X.gradient_parts(W, V, FROBENIUS)
+        mass = float(weights.sum()) * stats.positives / self.observed
+        return mass, float(sums.sum()), 2 * X.divergence(0 * W, V, FROBENIUS)
+
+    def size(self, loss: Loss) -> float:
+        """About the sum of x to the loss's degree: the yardstick for an objective's rounding."""
+        count, total, squares = self.moments
+        if not total:
+            return 0.0
+        typical = squares / total if loss.degree >= 1 else total / count
+        return float(total * typical ** (loss.degree - 1))
 
 
-def _storage(values: Any, device: str | None, streamed: bool) -> str:
+def _storage(table: Table, device: str | None, streamed: bool) -> str:
     """X's row in the table of ``support.py``."""
-    if device == "cuda" or cuda.on_gpu(values):
-        return "sparse gpu" if hasattr(values, "tocsr") else "gpu"
-    if device == "dask" or (lazy.is_dask(values) and device is None and lazy.dask_client()):
+    if device == "cuda" or (device is None and table.on_gpu):
+        return "sparse gpu" if table.kind in ("sparse", "sparse gpu") else "gpu"
+    if device == "dask" or (device is None and table.kind == "dask" and lazy.dask_client()):
         return "dask"
-    large = streamed and lazy.is_lazy(values) and lazy.size_in_bytes(values) > lazy.LOADED_WHOLE
+    large = streamed and table.lazy and lazy.size_in_bytes(table.values) > lazy.LOADED_WHOLE
     return "disk" if large else "memory"
 
 
-def prepare(
-    X: Any,
-    *,
-    missing: str | None = None,
-    weights: Any = None,
-    repeated: bool = True,
-    device: str | None = "cpu",
-    streamed: bool = False,
-    beta: float = 2,
-    method: str | None = None,
-) -> Prepared:
-    """Check X and choose its storage. A ``Prepared`` passes through.
-
-    Without ``repeated`` passes to come, no float32 copy is made. With no ``device``, X stays where
-    it is. A large file is left on disk if it may be ``streamed``, and otherwise loaded. A loss or
-    method that the storage cannot take is refused before X is read.
-    """
-    if isinstance(X, Prepared):
-        return X
+def _recognised(X: object, missing: str | None, device: str | None) -> tuple[Table, Gaps]:
     if missing not in (None, "nan", "zeros"):
         raise InputError(f'missing is {missing!r}; it must be "nan", "zeros" or None.')
     if device not in (None, "cpu", "cuda", "dask"):
         raise InputError(f'device is {device!r}; it must be "cpu", "cuda", "dask" or None.')
-    table = as_table(X, keep_on_gpu=device in (None, "cuda"), keep_lazy=device != "cuda")
-    values, weight = table.values, 1.0
-    advice = None if missing == "nan" or np.ma.is_masked(values) else NAN_ADVICE
-    mapped = isinstance(values, np.memmap)  # kernels can read it in place, like any array
-    storage = _storage(values, device, streamed and not (mapped and weights is not None))
-    gaps = bool(missing) or advice is None
-    check_support(storage, beta=beta, method=method, missing=gaps, weights=weights is not None)
-    if weights is not None:
-        weights, weight = checked_weights(weights, values.shape, table.column_names)
-    single = repeated and values.shape[0] * values.shape[1] > SMALL
-    export: Callable[[Any], Any] = np.asarray
-    if storage == "memory":
-        if type(values) is not np.ndarray and lazy.is_lazy(values):
-            table = table._replace(values=as_table(values).values)
-        in_place = mapped and weights is None
-        stored = in_memory.stored(table, weights, missing, advice, single and not in_place)
-        single &= not in_place or 1e-25 < stored[1].scale < 1e25
-    elif storage in ("disk", "dask"):
-        stored = in_blocks.stored(table, missing, advice, single, storage)
-    else:
-        export = cuda.kind_of(X, values)  # which also refuses if there is no CuPy or no GPU
-        from conefactor.matrix import on_gpu as door
+    table = as_table(X)
+    if (table.lazy and device == "cuda") or (table.on_gpu and device in ("cpu", "dask")):
+        table = table.in_memory()
+    nan_is_missing = missing == "nan" or np.ma.is_masked(table.values)
+    return table, Gaps(missing == "zeros", None if nan_is_missing else NAN_ADVICE)
 
-        stored = door.stored(table, single)
-    if stored[2] == 0:
+
+def prepare(
+    X: object,
+    *,
+    missing: str | None = None,
+    weights: ArrayLike | None = None,
+    repeated: bool = True,
+    device: str | None = "cpu",
+    streamed: bool = False,
+    needs: Needs = LEAST_SQUARES,
+) -> Prepared:
+    """Check X and choose its storage. A ``Prepared`` passes through.
+
+    Without ``repeated`` passes to come, no float32 copy is made. With no ``device``, X stays where
+    it is. A large file is left on disk if it may be ``streamed``, and otherwise loaded. If the
+    storage cannot meet the fit's ``needs``, that is refused before X is read.
+    """
+    if isinstance(X, Prepared):
+        check_support(X.matrix.storage, needs)
+        return X
+    table, gaps = _recognised(X, missing, device)
+    mapped = table.kind == "mapped"  # kernels can read it in place, like any array
+    storage = _storage(table, device, streamed and not (mapped and weights is not None))
+    incomplete = gaps.zeros or gaps.nan_advice is None
+    check_support(storage, needs._replace(missing=incomplete, weights=weights is not None))
+    shares: Weights | None = None
+    weight = 1.0
+    if weights is not None:
+        shares, weight = checked_weights(weights, table.shape, table.column_names)
+    single = repeated and table.shape[0] * table.shape[1] > SMALL
+    export: Callable[[Array], Array] = np.asarray
+    if storage == "memory":
+        in_place = mapped and weights is None
+        stored = in_memory.stored(table.in_memory(), shares, gaps, single and not in_place)
+        single &= not in_place or 1e-25 < stored.stats.scale < 1e25
+    elif storage in ("disk", "dask"):
+        stored = in_blocks.stored(table, gaps, single, storage)
+    else:
+        export = gpu.exporter(table.values)
+        from conefactor.matrix import on_gpu
+
+        table = table.for_cupy()
+        stored = on_gpu.stored(table, single)
+    if stored.observed == 0:
         raise InputError("Every entry of X is missing, so there is nothing to fit.")
-    dtype = np.dtype(np.float32 if values.dtype == np.float32 else np.float64)
+    dtype = FLOAT32 if table.values.dtype == np.float32 else FLOAT64
     return Prepared(*stored, weight, single, dtype, table.row_names, table.column_names, export)

@@ -9,6 +9,7 @@ from conefactor.errors import InputError
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.input.checks import checked_weights
 from conefactor.matrix.prepare import prepare
+from conefactor.model.losses import FROBENIUS
 from conefactor.report.charts import POINTS, Curve, Floats, ratio
 from conefactor.results import Factorization, on_host
 
@@ -57,11 +58,11 @@ def sample_errors(fit: Factorization, X: Any, weights: Any = None) -> SampleErro
             )
         peaks = H.max(axis=1)
         V = np.ascontiguousarray(ratio(H.T, peaks))
-        W = np.ascontiguousarray(W * (peaks * data.found.scale))
-        pulls, pushes = (
-            (A.matmul(V), W @ (V.T @ V)) if A.complete else A.gradient_parts(W, V, 2)[:2]
+        W = np.ascontiguousarray(W * (peaks * data.stats.scale))
+        crosses, models = (
+            (A.matmul(V), W @ (V.T @ V)) if A.complete else A.gradient_parts(W, V, FROBENIUS)[:2]
         )
-        xx, xy, yy = A.row_sums(2), np.vecdot(W, pulls), np.vecdot(W, pushes)
+        xx, xy, yy = A.row_sums(2), np.vecdot(W, crosses), np.vecdot(W, models)
     squares = np.maximum(xx - 2 * xy + yy, 0)
     relative = np.sqrt(ratio(squares * (xx > 0), xx))
     return SampleErrors(relative, ratio(squares, squares.sum()), ratio(xy, np.sqrt(xx * yy)))

@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 
 from conefactor.errors import FileError
@@ -21,6 +22,8 @@ from conefactor.files.numpy_files import stored_arrays
 from conefactor.files.reading import blaming
 from conefactor.files.writing import atomic_path
 from conefactor.fit.problem import Problem
+from conefactor.kernels.device import to_host
+from conefactor.model.losses import FROBENIUS
 
 Arrays = dict[str, Any]
 
@@ -36,11 +39,13 @@ def fingerprint(problem: Problem, settings: tuple[str | int | None, ...]) -> str
     """
     X, rng = problem.data.matrix, np.random.default_rng(0)
     u, v = (X.device.xp.asarray(rng.random((length, 1))) for length in X.shape)
-    products = [X.matmul(v)] if X.complete else X.gradient_parts(u, v, 2)[:2]
+    products = [X.matmul(v)] if X.complete else X.gradient_parts(u, v, FROBENIUS)[:2]
     limits = problem.stopping.tol, problem.stopping.max_iter
-    posed = X.shape, problem.goal, problem.units, type(problem.rule), limits
+    posed = X.shape, problem.units, list(map(type, problem.rules)), limits
     digest = hashlib.sha256(repr((VERSION, version("conefactor"), posed, settings)).encode())
-    for array in (*map(X.device.to_host, products), problem.fixed, *problem.given):
+    digest.update(joblib.hash(problem.model).encode())  # a term's repr may leave out its numbers
+    given = problem.fixed.W, problem.fixed.H, problem.start.W, problem.start.H
+    for array in (*map(to_host, products), *given):
         digest.update(b"none" if array is None else array.tobytes())
     return digest.hexdigest()[:32]
 

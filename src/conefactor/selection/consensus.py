@@ -14,10 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.fit import options as check
-from conefactor.fit.factorize import factorize
-from conefactor.fit.finish import largest_first
-from conefactor.fit.problem import Problem
+from conefactor.fit.factorize import solve
+from conefactor.fit.finish import reordered, size_order
+from conefactor.fit.problem import Problem, make_problem
+from conefactor.fit.settings import Settings
 from conefactor.fit.solve_weights import solve_weights
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.results import Factorization, on_host
@@ -27,22 +29,18 @@ from conefactor.selection.placement import placed
 from conefactor.selection.restarts import (
     LARGE,
     WIDTH,
-    Options,
     checked_restarts,
     pass_size,
-    posed,
-    prepared,
     run_batch,
     shares_passes,
-    with_defaults,
 )
 from conefactor.selection.sweep import Progress, Sweep, Task
 
 LIFT = 1e-3  # of a component's mean, added so that a multiplicative rule can move its zeros
 
 
-def _batch(problem: Problem, numbers: range, init: Any, seed: int) -> Arrays:
-    runs = run_batch([(problem, number) for number in numbers], init, seed)
+def _batch(problem: Problem, numbers: range, seed: int) -> Arrays:
+    runs = run_batch([(problem, number) for number in numbers], seed)
     return {
         "H": np.array([matching.unit(run.H) for run in runs]),
         "lengths": np.array([np.hypot.reduce(run.H, axis=1) for run in runs]),
@@ -59,17 +57,18 @@ def _batches(problem: Problem, restarts: int) -> list[range]:
     return [range(restarts * b // count, restarts * (b + 1) // count) for b in range(count)]
 
 
-def _refitted(problem: Problem, H: Any, options: Options) -> Factorization:
+def _refitted(problem: Problem, H: Array) -> Factorization:
     """The minimum that the loop reaches from H and its best weights."""
-    data = problem.data
-    l1, l2 = (check.per_factor(options[name], name)[0] for name in ("l1", "l2"))
-    lift = LIFT if problem.rule.needs_positive_start else 0
+    data, settings = problem.data, problem.settings
+    lift = LIFT if problem.rules.need_positive_start else 0
     H = H + lift * H.mean(axis=1, keepdims=True)
-    W = on_host(solve_weights(data, H, loss=options["loss"], l1=l1, l2=l2))
-    changed: Options = {"init": (W + lift * W.mean(axis=0), H)}
-    if options["time_limit"] is not None:
-        changed["time_limit"] = max(problem.stopping.deadline - time.monotonic(), 0.0)
-    return factorize(data, problem.k, **options | changed)
+    l1, l2 = (check.per_factor(strength, "l1 or l2")[0] for strength in (settings.l1, settings.l2))
+    W = on_host(solve_weights(data, H, loss=settings.loss, l1=l1, l2=l2, on_W=settings.on_W))
+    settings = dataclasses.replace(settings, init=(W + lift * W.mean(axis=0), H))
+    if settings.time_limit is not None:
+        left = max(problem.stopping.deadline - time.monotonic(), 0.0)
+        settings = dataclasses.replace(settings, time_limit=left)
+    return solve(data, problem.k, settings)
 
 
 def consensus(
@@ -107,17 +106,18 @@ def consensus(
         >>> bool(consensus(X, 3).stability.min() > 0.95)
         True
     """
-    options = with_defaults({"loss": loss, "tol": tol, **options})
-    restarts, seed, init = checked_restarts(restarts), check.seed(seed), options["init"]
-    start = init if isinstance(init, str) else None
-    X, options, client, _ = placed(X, options)
+    settings = Settings(loss, tol=tol, **options)
+    restarts = checked_restarts(restarts)
+    seed = check.seed(seed)
+    start = settings.init if isinstance(settings.init, str) else None
+    table, settings, client, _ = placed(X, settings)
     with all_cores():
-        problem = posed(prepared(X, options), k, options)
+        problem = make_problem(settings.prepare(table), k, settings)
         tasks = [
             Task(
                 f"k{problem.k}-restarts{numbers[0]}to{numbers[-1]}",
                 len(numbers),
-                partial(_batch, problem, numbers, init, seed),
+                partial(_batch, problem, numbers, seed),
             )
             for numbers in _batches(problem, restarts)
         ]
@@ -132,9 +132,10 @@ def consensus(
         best, best_lengths = runs[objectives.argmin()].copy(), lengths[objectives.argmin()]
         matching.align(runs, best)
         H = matching.medians(runs[objectives <= np.median(objectives)])
-        fit = _refitted(problem, H * best_lengths[matching.order_like(H, best), None], options)
-        fit = largest_first(fit, problem.goal.fixed)
-        final = matching.unit(problem.data.matrix.device.to_host(fit.H))
+        fit = _refitted(problem, H * best_lengths[matching.order_like(H, best), None])
+        if problem.model.plain:
+            fit = reordered(fit, size_order(fit, problem.model.fixed))
+        final = matching.unit(on_host(fit.H))
         matching.align(runs, final, rounds=1)
     return dataclasses.replace(
         fit,

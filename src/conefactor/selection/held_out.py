@@ -18,17 +18,19 @@ import numpy as np
 import scipy.sparse
 
 from conefactor.errors import InputError
-from conefactor.fit.finish import frobenius_loss
-from conefactor.fit.objective import Units
-from conefactor.fit.options import per_factor
-from conefactor.fit.problem import Problem
+from conefactor.fit.finish import divergence_of
+from conefactor.fit.problem import Problem, make_problem, units_for
+from conefactor.fit.settings import Settings
 from conefactor.fit.solve_weights import best_weights
+from conefactor.kernels.device import to_host
 from conefactor.matrix.input.checks import checked_weights
-from conefactor.matrix.input.table import as_table, canonical
+from conefactor.matrix.input.conversion import canonical
+from conefactor.matrix.input.table import Table
 from conefactor.matrix.prepare import Prepared
+from conefactor.model.factor import Factor
 from conefactor.selection.checkpoints import Arrays
 from conefactor.selection.matching import unit
-from conefactor.selection.restarts import Options, posed, prepared, run_batch
+from conefactor.selection.restarts import run_batch
 
 ROW_FOLDS = 5
 EXACT = 1e-5  # of the data's size
@@ -64,26 +66,26 @@ def _effective_count(sums: Any) -> float:
 
 @dataclass(frozen=True)
 class Block:
-    """Part of the caller's X, with the options that fit it alone."""
+    """Part of the caller's X, with the settings that fit it alone."""
 
     values: Any
-    options: Options
+    settings: Settings
 
     def take(self, index: Any, axis: int) -> "Block":
         """Some rows or columns. The penalty on the other factor shrinks with the loss."""
-        share, changed = len(index) / self.values.shape[axis], {}
-        for name in ("l1", "l2"):
-            on_W, on_H = self.options[name]
-            changed[name] = (on_W * share, on_H) if axis else (on_W, on_H * share)
-        weights = _taken(self.options["weights"], index, axis)
+        share = len(index) / self.values.shape[axis]
+        settings = (
+            self.settings.for_share(columns=share) if axis else self.settings.for_share(share)
+        )
+        weights = _taken(settings.weights, index, axis)
         return Block(
-            _taken(self.values, index, axis), self.options | changed | {"weights": weights}
+            _taken(self.values, index, axis), dataclasses.replace(settings, weights=weights)
         )
 
     def prepare(self, repeated: bool = False) -> Prepared | None:
         """None if no entry is observed; X as a whole has passed every other check."""
         try:
-            return prepared(self.values, self.options, repeated)
+            return self.settings.prepare(self.values, repeated)
         except InputError:
             return None
 
@@ -99,22 +101,24 @@ class Splits:
     share: float = 1.0  # of the rows, if they are a sample
 
     @classmethod
-    def of(cls, X: Any, whole: Problem, options: Options, seed: int) -> "Splits":
+    def of(cls, table: Table, whole: Problem, seed: int) -> "Splits":
         """Without X's empty rows and columns, which every k predicts alike."""
-        matrix, weights = whole.data.matrix, options["weights"]
-        if weights is not None:
-            weights, largest = checked_weights(weights, matrix.shape)
+        matrix, settings = whole.data.matrix, whole.settings
+        weights = None
+        if settings.weights is not None:
+            weights, largest = checked_weights(settings.weights, matrix.shape)
             weights = weights * largest
-        sums = [matrix.device.to_host(A.row_sums(1)) for A in (matrix, matrix.T)]
-        turn = whole.fixed is None and _effective_count(sums[1]) > _effective_count(sums[0])
-        way = -1 if turn else 1
-        changed = {name: per_factor(options[name], name)[::way] for name in ("l1", "l2")}
-        changed |= {"weights": _turned(weights, turn), "fixed": whole.fixed}
+        sums = [to_host(A.row_sums(1)) for A in (matrix, matrix.T)]
+        turn = not whole.fixed and _effective_count(sums[1]) > _effective_count(sums[0])
+        settings = settings.transposed() if turn else settings
+        settings = dataclasses.replace(
+            settings, weights=_turned(weights, turn), fixed=whole.fixed.H
+        )
         if (values := (matrix.T if turn else matrix).held()) is None:
-            values = _turned(as_table(X).values, turn)
-        block = Block(values, options | changed)
-        for axis, totals in enumerate(sums[::way]):
-            if 2 <= np.count_nonzero(totals) < len(totals) and not (axis and whole.goal.fixed):
+            values = _turned(table.in_memory().values, turn)
+        block = Block(values, settings)
+        for axis, totals in enumerate(sums[::-1] if turn else sums):
+            if 2 <= np.count_nonzero(totals) < len(totals) and not (axis and whole.fixed):
                 block = block.take(np.flatnonzero(totals), axis)
         return cls(block, turn, whole, seed)
 
@@ -142,7 +146,10 @@ class Splits:
         Hs, objectives = self._fit(training, ks, restart)
         result = {"training": objectives, "H": np.concatenate([unit(H) for H in Hs])}
 
-        if self.whole.goal.beta <= 1 and self.whole.data.found.positives < self.whole.data.observed:
+        if (
+            self.whole.model.loss.degree <= 1
+            and self.whole.data.stats.positives < self.whole.data.observed
+        ):
             Hs = [_smoothed(H) for H in Hs]
         rows, errors = self.block.take(np.flatnonzero(left_out), 0), np.zeros(len(ks))
         groups = rng.permutation(n) % _column_folds(n)
@@ -153,36 +160,40 @@ class Splits:
     def _fit(self, block: Block, ks: Sequence[int], restart: int) -> tuple[list[Any], Any]:
         if (data := block.prepare(repeated=True)) is None:
             return [np.zeros((k, self.shape[1])) for k in ks], np.zeros(len(ks))
-        deadline = self.whole.stopping.deadline
-        problems = [posed(data, k, block.options, deadline) for k in ks]
-        # A spectral start needs k rows and columns, which X may have and a fold not.
-        init = block.options["init"] if max(ks) <= min(data.matrix.shape) else None
-        runs = run_batch([(p, restart) for p in problems], init, self.seed)
+        settings = block.settings
+        if max(ks) > min(data.matrix.shape):  # a spectral start needs k rows and columns
+            settings = dataclasses.replace(settings, init=None)
+        problems = [make_problem(data, k, settings).until(self.whole.stopping.deadline) for k in ks]
+        runs = run_batch([(problem, restart) for problem in problems], self.seed)
         return [run.H for run in runs], self._unit(data) * np.array([r.objective for r in runs])
 
     def _predict(self, rows: Block, hidden: Any, Hs: list[Any]) -> Any:
         """Each H's loss on the hidden columns, with weights from the others."""
-        beta, xp = self.whole.goal.beta, self.whole.data.matrix.device.xp
+        xp = self.whole.data.matrix.device.xp
         seen = rows.take(np.flatnonzero(~hidden), 1)
         known, scored = seen.prepare(), rows.take(np.flatnonzero(hidden), 1).prepare()
         losses = np.zeros(len(Hs))
         if known is None or scored is None:
             return losses
+        model = seen.settings.model
+        scored_loss = model.in_units(units_for(scored, model)).loss
         for i, H in enumerate(Hs):
-            units = Units.of(known, H)
+            units = units_for(known, model, float(H.max()))
             V = np.ldexp(H, units.V).T
-            penalty = units.penalty(seen.options["l1"][0], seen.options["l2"][0], beta, units.W)
-            W = best_weights(known.matrix, xp.asarray(V[~hidden]), beta, penalty)[0]
-            if beta <= 1:  # a row with nothing to go by is still not impossible
+            inner = model.in_units(units)
+            W = best_weights(known.matrix, xp.asarray(V[~hidden]), inner.loss, inner.W).values
+            if model.loss.degree <= 1:  # a row with nothing to go by is still not impossible
                 W[~W.any(axis=1)] = SMOOTHING * W.mean(axis=0)
-            W *= scored.found.scale / known.found.scale
-            losses[i] = _loss(scored, W, xp.asarray(V[hidden]), beta)
+            W *= scored.stats.scale / known.stats.scale
+            losses[i] = divergence_of(
+                scored.matrix, Factor(W), Factor(xp.asarray(V[hidden])), scored_loss
+            )
         return losses * self._unit(scored)
 
     def _unit(self, part: Prepared) -> float:
         """The whole's loss for one unit of a part's."""
         whole = self.whole.data
-        scale = (whole.found.scale / part.found.scale) ** self.whole.goal.beta
+        scale = (whole.stats.scale / part.stats.scale) ** self.whole.model.loss.degree
         return float(scale * part.weight / whole.weight)
 
 
@@ -190,10 +201,3 @@ def _smoothed(H: Any) -> Any:
     masses = H.sum(axis=1, keepdims=True)
     general = (H / np.where(masses > 0, masses, 1)).mean(axis=0)
     return H + SMOOTHING * masses * (general + SMOOTHING / H.shape[1])
-
-
-def _loss(data: Prepared, W: Any, V: Any, beta: float) -> float:
-    X = data.matrix
-    if beta == 2:
-        return frobenius_loss(X, W, V)
-    return X.divergence(W, V, beta)

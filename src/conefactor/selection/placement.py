@@ -5,29 +5,28 @@ larger one stays in its blocks, where every fit uses all the workers; or it is s
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from conefactor.files.labelled import LabelledMatrix
 from conefactor.files.limits import memory
-from conefactor.fit.options import per_factor
+from conefactor.fit.settings import Settings
 from conefactor.matrix.input import lazy
-from conefactor.matrix.input.table import as_table
-from conefactor.matrix.storage.cluster import Sealed, check_workers
-from conefactor.matrix.storage.support import check_support
-from conefactor.selection.restarts import Options
+from conefactor.matrix.input.table import Table, as_table
+from conefactor.matrix.storage.cluster import Sealed, check_workers, same
+from conefactor.matrix.storage.support import Needs, check_support
 
 COPIES = 16  # memory is shared among X's folds, its forms and its trip to the workers
 
 
 class Placed(NamedTuple):
-    """X and the options to fit it with, the client for whole restarts, and a note on any sample."""
+    """X and its settings, the client for whole restarts, and a note on any sample."""
 
-    X: Any
-    options: Options
+    table: Table
+    settings: Settings
     client: Any = None
     notes: tuple[str, ...] = ()
 
@@ -42,32 +41,24 @@ def _sample(values: Any, share: float, seed: int) -> Any:
     return np.concatenate(parts) if dense else scipy.sparse.vstack(parts, format="csr")
 
 
-def placed(X: Any, options: Options, sample_seed: int | None = None) -> Placed:
+def placed(X: object, settings: Settings, sample_seed: int | None = None) -> Placed:
     """With a seed, a matrix too large for memory gives way to a random sample of its rows."""
-    device = options["device"]
-    if device == "cuda" or not (device == "dask" or lazy.is_lazy(getattr(X, "X", X))):
-        return Placed(X, options)
-    values, rows, columns, _ = as_table(X, keep_lazy=True)
-    remote = device == "dask" or (device is None and lazy.is_dask(values))
+    table, device = as_table(X), settings.device
+    if device == "cuda" or not (device == "dask" or table.lazy):
+        return Placed(table, settings)
+    remote = device == "dask" or (device is None and table.kind == "dask")
     client = lazy.dask_client(needed=device == "dask") if remote else None
-    share, local = (
-        memory() / COPIES / max(lazy.size_in_bytes(values), 1),
-        options | {"device": "cpu"},
-    )
-    if share >= 1 or (sample_seed is not None and not lazy.is_lazy(values)):
-        return Placed(LabelledMatrix(as_table(values).values, rows, columns), local, client)
+    table = table.in_memory() if table.on_gpu else table
+    share = memory() / COPIES / max(lazy.size_in_bytes(table.values), 1)
+    local = replace(settings, device="cpu")
+    if share >= 1 or (sample_seed is not None and not table.lazy):
+        return Placed(table.in_memory(), local, client)
     if sample_seed is None:
-        return Placed(X, options)
-    check_support("disk", weights=options["weights"] is not None)
-    for name in "l1", "l2":  # the penalty on H shrinks with the loss
-        on_W, on_H = per_factor(options[name], name)
-        local[name] = on_W, on_H * share
+        return Placed(table, settings)
+    check_support("disk", Needs(weights=settings.weights is not None))
     note = f"X is too large for memory, so {share:.1%} of its rows were drawn at random."
-    return Placed(_sample(values, share, sample_seed), local, client, (note,))
-
-
-def _hold(works: Sealed) -> Sealed:
-    return works
+    sample = as_table(_sample(table.values, share, sample_seed))
+    return Placed(sample, local.for_share(rows=share), client, (note,))
 
 
 def _do(works: Sealed, number: int) -> Any:
@@ -87,7 +78,7 @@ def on_workers(
     from distributed import as_completed
 
     check_workers(client)
-    package = client.submit(_hold, Sealed(list(works)), pure=False)
+    package = client.submit(same, Sealed(list(works)), pure=False)
     waiting, running, numbers = filter(wanted, range(len(works))), as_completed(), {}
 
     def start_one() -> None:

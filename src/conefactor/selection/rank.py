@@ -10,9 +10,11 @@ import numpy as np
 
 from conefactor.errors import ConefactorWarning, InputError
 from conefactor.fit import options as check
-from conefactor.fit.problem import Problem
+from conefactor.fit.problem import Problem, make_problem
+from conefactor.fit.settings import Settings
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.input.checks import checked_factor
+from conefactor.matrix.input.table import Table
 from conefactor.selection import matching
 from conefactor.selection.checkpoints import Arrays
 from conefactor.selection.choice import Choice, centre_and_error, choose
@@ -20,12 +22,8 @@ from conefactor.selection.held_out import ROW_FOLDS, Splits
 from conefactor.selection.placement import placed
 from conefactor.selection.restarts import (
     LARGE,
-    Options,
     checked_restarts,
     pass_size,
-    posed,
-    prepared,
-    with_defaults,
 )
 from conefactor.selection.result import RankSelection, Score
 from conefactor.selection.sweep import Progress, Sweep, Task
@@ -131,21 +129,27 @@ def _checked_ks(ks: Any, least: int) -> list[int]:
     return sorted(set(found))
 
 
-def _yardstick(X: Any, options: Options) -> Problem:
+def _yardstick(table: Table, settings: Settings) -> Problem:
     """The problem with the fewest components. Posing it checks X and every option."""
-    if not isinstance(options["init"], str | None):
+    if not isinstance(settings.init, str | None):
         raise InputError("init must be a start's name: starting factors suit only one k.")
-    data, least = prepared(X, options, repeated=False), 1
+    if settings.fixed_W is not None or not settings.model.plain:
+        raise InputError(
+            "select_rank fits parts of X, so it cannot take on_W, on_H or fixed_W. Choose k "
+            "without them."
+        )
+    data = settings.prepare(table, repeated=False)
+    least = 1
     if min(data.matrix.shape) < 2:
         raise InputError(
             f"X has shape {data.matrix.shape}, so no entry can be held out. One component fits it "
             "exactly: use k=1."
         )
-    if not data.found.positives:
+    if not data.stats.positives:
         raise InputError("X is all zeros, so there is no k to choose.")
-    if options["fixed"] is not None:
-        least = len(checked_factor(options["fixed"], "fixed", (None, data.matrix.shape[1])))
-    return posed(data, max(least, 1), options)
+    if settings.fixed is not None:
+        least = len(checked_factor(settings.fixed, "fixed", (None, data.matrix.shape[1])))
+    return make_problem(data, max(least, 1), settings)
 
 
 def select_rank(
@@ -171,7 +175,8 @@ def select_rank(
         restarts: fits for each k; by default 5, or 10 for a small X.
         checkpoint: a folder that keeps finished fits, so that the same call resumes after a kill.
         progress: called with the number of fits done and the number planned so far.
-        **options: any other option of ``factorize``. ``time_limit`` is for the whole call.
+        **options: any other option of ``factorize`` but ``on_W``, ``on_H`` and ``fixed_W``.
+            ``time_limit`` is for the whole call.
 
     Returns:
         A ``RankSelection``: ``best``, whether that is ``clear``, the ``reason``, and a ``table``.
@@ -182,24 +187,24 @@ def select_rank(
         >>> select_rank(X, range(2, 8), loss="kl")
         <RankSelection: k=4, a clear choice among 6 from 2 to 7>
     """
-    options, seed = with_defaults({"loss": loss, **options}), check.seed(seed)
-    X, options, client, sampled = placed(X, options, seed)
+    seed = check.seed(seed)
+    table, settings, client, sampled = placed(X, Settings(loss, **options), seed)
     with all_cores(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConefactorWarning)  # too large a k is meant to fit badly
-        whole = _yardstick(X, options)
+        whole = _yardstick(table, settings)
         wanted = None if ks is None else _checked_ks(ks, whole.k)
         size = pass_size(whole.data)
         if restarts is None:
             restarts = ROW_FOLDS * (2 if size <= SMALL else 1)
         restarts = checked_restarts(restarts)
-        splits, notes = Splits.of(X, whole, options, seed), [*sampled]
-        (m, n), budget = splits.shape, SAMPLE if whole.goal.beta == 2 else SAMPLE // 4
+        splits, notes = Splits.of(table, whole, seed), [*sampled]
+        (m, n), budget = splits.shape, SAMPLE if whole.model.loss.quadratic else SAMPLE // 4
         if wanted is None and (rows := max(m * budget // size, LEAST_ROWS)) < m:
             splits = splits.sampled(rows)
             what = "columns" if splits.transposed else "rows"
             notes.append(f"This rests on {rows:,} of {m:,} {what}; name the ks to use them all.")
-        settings = "select_rank", seed, options["init"], splits.shape[0]
-        with Sweep(whole, settings, checkpoint, progress, client) as sweep:
+        purpose = "select_rank", seed, str(settings.init), splits.shape[0]
+        with Sweep(whole, purpose, checkpoint, progress, client) as sweep:
             trials = _Trials(splits, sweep, restarts)
             if wanted is None:
                 _climb(trials, whole.k, max(min(splits.shape[0] * 4 // 5, n - 1), whole.k + 1))
@@ -209,14 +214,6 @@ def select_rank(
     if sweep.cut_short:
         choice = choice._replace(clear=False)
         notes.append("The time limit cut the search short.")
-    recorded = {
-        "ks": wanted,
-        "loss": check.loss_name(whole.goal.beta),
-        "restarts": restarts,
-        "seed": seed,
-    } | {
-        name: np.asarray(options[name]).tolist()
-        for name in ("method", "init", "missing", "l1", "l2", "tol", "max_iter")
-    }
+    recorded = settings.recorded() | {"ks": wanted, "restarts": restarts, "seed": seed}
     reason = " ".join([choice.reason, *notes])
     return RankSelection(choice.best, choice.clear, reason, scores, recorded)

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from conefactor.errors import InputError
-from conefactor.fit.solve_weights import least_squares
 from conefactor.kernels.device import CPU
 from conefactor.separable.cooccurrence import Cooccurrence, rectified
 
@@ -115,7 +114,7 @@ def anchor_words(
     places = rows / np.maximum(rows @ mean, roots / 3 + 1e-300)[:, None]
     trust = (roots > 0) * spread / (spread + min(DOUBT, np.median(spread)))
     anchors, corners = _corners(places, mean * values, trust, given, k)
-    posteriors = least_squares(CPU, places @ corners.T, corners @ corners.T)[0] + 1e-12
+    posteriors = CPU.least_squares(places @ corners.T, corners @ corners.T)[0] + 1e-12
     for c, words in enumerate([*given, *anchors[len(given) :]]):
         posteriors[words] = np.arange(k) == c
     return AnchorWords(anchors, as_shares(posteriors), places)

@@ -14,7 +14,6 @@ from conefactor.errors import ConefactorWarning, InputError
 from conefactor.fit import options
 from conefactor.fit.init.downdating import downdate
 from conefactor.fit.init.projection import USED_UP, successive_projection, unit_sums
-from conefactor.fit.solve_weights import least_squares
 from conefactor.geometry.rays import extreme_rays, tolerance_for
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared, prepare
@@ -83,7 +82,7 @@ def _downdated(X: Matrix, k: int) -> Anchors:
 def _missed(X: Matrix, H: Any) -> float:
     """The squares of X that the cone of H leaves over."""
     P = X.matmul(H.T)
-    return X.squares - float(np.vdot(P, least_squares(X.device, P, H @ H.T)[0]))
+    return X.squares - float(np.vdot(P, X.device.least_squares(P, H @ H.T)[0]))
 
 
 def _automatic(X: Matrix, k: int, rounding: float) -> Anchors:

@@ -15,6 +15,7 @@ import numpy as np
 import scipy.sparse
 
 from conefactor.fit.init.svd import truncated_svd
+from conefactor.kernels.device import gram
 from conefactor.separable.fits import remade
 
 ROUNDS = 4  # of rectification; more leave the topics as they are
@@ -55,7 +56,7 @@ class Cooccurrence:
     def rank(self, most: int) -> int:
         """How many independent documents there are, up to a limit."""
         sketch = np.random.default_rng(0).standard_normal((self.shape[0], most + 2), np.float32)
-        values = np.linalg.eigvalsh(self._half.gram(self._half.matmul(sketch)))
+        values = np.linalg.eigvalsh(gram(self._half.matmul(sketch)))
         return min(most, int(np.count_nonzero(values > 1e-11 * values[-1])))
 
 

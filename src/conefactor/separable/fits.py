@@ -1,21 +1,22 @@
 """From anchors to a ``Factorization``, for the estimators and the command line."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from conefactor.arrays import Array
 from conefactor.errors import InputError
-from conefactor.fit.finish import frobenius_loss
-from conefactor.fit.objective import Penalty
-from conefactor.fit.solve_weights import best_weights
+from conefactor.fit.finish import finish_start, reordered, size_order
+from conefactor.fit.problem import make_problem
+from conefactor.fit.settings import Settings
 from conefactor.matrix.prepare import Prepared, prepare
 from conefactor.matrix.storage.base import Matrix
+from conefactor.model.constraints.row_sums import RowSums
 from conefactor.results import Factorization
 from conefactor.separable.anchors import checked_tolerance, choose_anchors, require_complete
-from conefactor.separable.simplex import simplex_weights
 from conefactor.separable.subspace import subspace
 
 SEPARABLE = 1e-6  # a relative error under this is rounding; a Gram matrix sees no finer
@@ -49,7 +50,7 @@ class AnchoredFit:
 def remade(values: Any) -> tuple[Matrix, float]:
     """A matrix of some values of our own, and the scale that it has given them."""
     data = prepare(values, repeated=False)
-    return data.matrix, data.found.scale
+    return data.matrix, data.stats.scale
 
 
 def lifted(X: Matrix) -> tuple[Matrix, float]:
@@ -58,32 +59,16 @@ def lifted(X: Matrix) -> tuple[Matrix, float]:
     return remade((np if isinstance(A, np.ndarray) else scipy.sparse).hstack((A, column)))
 
 
-def weights_that_sum_to_one(X: Matrix, V: Any) -> Any:
-    """The best such W for components V, which are in X's units."""
-    return simplex_weights(X.device, X.matmul(V), X.gram(V), np.ones(X.shape[0]))
-
-
-def finished(data: Prepared, H: Any, sum_to_one: bool, method: str) -> tuple[Factorization, Any]:
+def with_best_weights(
+    data: Prepared, H: Array, sum_to_one: bool, method: str
+) -> tuple[Factorization, list[int]]:
     """The fit for components in the matrix's units, largest first, and their order."""
-    X, scale = data.matrix, data.found.scale
-    V = H.T.astype(data.dtype).astype(np.float64)
-    W = weights_that_sum_to_one(X, V) if sum_to_one else best_weights(X, V, 2, Penalty())[0]
-    loss = frobenius_loss(X, W, V)
-    order = np.argsort(-W.sum(axis=0) * V.sum(axis=0), kind="stable")
-    fit = Factorization(
-        W=W[:, order].astype(data.dtype, copy=False),
-        H=(V.T[order] / scale).astype(data.dtype, copy=False),
-        loss="frobenius",
-        divergence=loss / scale / scale,
-        relative_error=math.sqrt(2 * loss / X.squares) if X.squares else 0.0,
-        loss_history=np.empty(0),
-        stop_reason="converged",
-        n_iter=0,
-        options={"method": method, "missing": None, "l1": 0.0, "l2": 0.0},
-        row_names=data.row_names,
-        column_names=data.column_names,
-    )
-    return fit, order
+    H = H / data.stats.scale
+    settings = Settings(init=(None, H), on_W=RowSums() if sum_to_one else None)
+    recorded = {"method": method, "missing": None, "l1": 0.0, "l2": 0.0}
+    fit = finish_start(make_problem(data, len(H), settings), H, recorded)
+    order = size_order(fit)
+    return reordered(fit, order), order
 
 
 def anchored(X: Matrix, k: Any, method: Any, tol: float) -> tuple[Any, Any, Any]:
@@ -106,9 +91,10 @@ def separable_fit(
         H, found = H[:, :-1] / scale, None
     else:
         anchors, H, found = anchored(X, k, method, tol)
-    fit, order = finished(data, H, sum_to_one, method)
+    fit, order = with_best_weights(data, H, sum_to_one, method)
     least = fit.relative_error
     if least > SEPARABLE:
         outside = (found or subspace(X, len(H))).outside.sum()
         least = min(least, math.sqrt(outside / X.squares))
-    return AnchoredFit(fit, anchors[order], least)
+    # A cone may need more rays than its rank, so none of them is redundant.
+    return AnchoredFit(replace(fit, redundant=()), anchors[order], least)

@@ -8,7 +8,6 @@ also at a vertex, and it is the least-squares problem that we solve everywhere e
 import numpy as np
 
 from conefactor.fit.init.projection import USED_UP, furthest, unit_sums
-from conefactor.fit.solve_weights import least_squares
 from conefactor.matrix.storage.base import Matrix
 
 
@@ -28,7 +27,7 @@ def nonnegative_projection(X: Matrix, k: int, rounding: float) -> list[int]:
         # Only a row that pulls on the new pick gets nearer to the cone.
         moved = np.flatnonzero((pulls[:, 0] > W @ G[-1]) & (left > rounding * lengths))
         p = P[moved]
-        W[moved] = w = least_squares(X.device, p, (G + G.T) / 2, W[moved])[0]
+        W[moved] = w = X.device.least_squares(p, (G + G.T) / 2, W[moved])[0]
         left[moved] = lengths[moved] + np.einsum("ic,ic->i", w @ G - 2 * p, w)
         left[pick] = 0
     return picks

@@ -14,11 +14,13 @@ import numpy as np
 import scipy.sparse
 
 from conefactor.fit.loop import iterate
-from conefactor.fit.objective import Objective
-from conefactor.fit.rules import mu
-from conefactor.fit.stopping import SINGLE, Stopping
-from conefactor.kernels.device import CPU
+from conefactor.fit.precision import SINGLE
+from conefactor.fit.rules import default_rules
+from conefactor.fit.stopping import Stopping
 from conefactor.matrix.storage.base import Matrix
+from conefactor.model.factor import Factors
+from conefactor.model.losses import KL
+from conefactor.model.objective import Model
 from conefactor.separable.anchor_words import as_shares
 from conefactor.separable.fits import remade
 
@@ -81,9 +83,9 @@ def begun(X: Matrix, masses: Any) -> Polished:
 def stepped(X: Matrix, state: Polished, steps: int) -> Polished:
     """After so many multiplicative steps, or fewer if they gain little."""
     W, masses, done = state
-    start = [np.maximum(F, 1e-16) for F in (W, masses / masses.sum(axis=0))]
+    start = Factors(np.maximum(W, 1e-16), np.maximum(masses / masses.sum(axis=0), 1e-16))
     limits = Stopping(TOL, steps + 1, 0)  # the loop's first iteration moves only W
-    run = iterate(X, start, mu.Method(CPU, 1), Objective(1), limits, [SINGLE])
+    run = iterate(X, start, default_rules(Model(KL)), limits, [SINGLE])
     W, V = run.W.astype(np.float64), run.V * masses.any(axis=1)[:, None].astype(np.float64)
     return Polished(W * V.sum(axis=0), V * W.sum(axis=0), done + len(run.history) - 1)
 

@@ -8,6 +8,7 @@ import numpy as np
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.fit import options
 from conefactor.fit.factorize import factorize
+from conefactor.fit.finish import reordered, size_order
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import prepare
 from conefactor.results import Factorization
@@ -54,16 +55,12 @@ def topic_fit(
         )
         H = topics.components[:, used]
         fit = factorize(counts, k, loss="kl", init=(None, H), fixed=H, max_iter=1)
-    order = np.arange(k)
-    order[len(anchors) :] = len(anchors) + np.argsort(-fit.shares[len(anchors) :], kind="stable")
+    order = size_order(fit, len(anchors))
     recorded = {"method": "anchor topics", "loss": "kl", "keep_common": keep_common, "seed": seed}
     return TopicFit(
         replace(
-            fit,
-            W=fit.W[:, order],
+            reordered(fit, order),
             H=H[order],
-            dead=tuple(np.flatnonzero(np.isin(order, fit.dead)).tolist()),
-            redundant=tuple(np.flatnonzero(np.isin(order, fit.redundant)).tolist()),
             stop_reason="converged",
             n_iter=topics.n_iter,
             loss_history=np.empty(0),

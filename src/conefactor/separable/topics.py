@@ -60,8 +60,8 @@ def counts_of(data: Prepared) -> Any:
     """The caller's values as a CSR array of our own, whatever their storage."""
     require_complete(data.matrix)
     counts = scipy.sparse.csr_array(data.matrix.entries())
-    if 1e-6 < data.found.largest < 1e15:  # beyond that they are no counts, and have no unit
-        counts.data /= data.found.scale
+    if 1e-6 < data.stats.largest < 1e15:  # beyond that they are no counts, and have no unit
+        counts.data /= data.stats.scale
     return counts
 
 

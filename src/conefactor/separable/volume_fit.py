@@ -13,7 +13,7 @@ from conefactor.matrix.prepare import Prepared
 from conefactor.matrix.storage.base import Matrix
 from conefactor.results import Factorization
 from conefactor.separable.anchors import checked_tolerance, require_complete
-from conefactor.separable.fits import anchored, finished, lifted, remade
+from conefactor.separable.fits import anchored, lifted, remade, with_best_weights
 from conefactor.separable.subspace import subspace
 from conefactor.separable.volume import FIRST_WEIGHT, default_weight, least_volume, stages
 from conefactor.separable.volume_start import cross_section, searched_start, worth_searching
@@ -74,6 +74,6 @@ def min_volume_fit(
         H = run.V.T[:, :-1] / scale
     else:  # as large as the mean row, so that weights are near shares
         sizes = run.V.sum(axis=0)
-        H = (run.V / np.where(sizes, sizes, 1)).T * (data.found.total / X.shape[0])
-    fit = finished(data, H, sum_to_one, "minvol")[0]
+        H = (run.V / np.where(sizes, sizes, 1)).T * (data.stats.total / X.shape[0])
+    fit = with_best_weights(data, H, sum_to_one, "minvol")[0]
     return replace(fit, stop_reason=run.reason, n_iter=len(run.history)), chosen

@@ -15,8 +15,9 @@ from conefactor.fit.stopping import Stopping
 from conefactor.geometry.rays import span
 from conefactor.matrix.prepare import prepare
 from conefactor.matrix.storage.base import Matrix
+from conefactor.model.penalties.log_det import LogDet
 from conefactor.separable.subspace import Subspace
-from conefactor.separable.volume import Volume, default_weight, descend, stages
+from conefactor.separable.volume import default_weight, descend, stages
 
 TOO_NOISY = 0.15  # past this noise ratio, whitening would magnify the noise more than it helps
 SAMPLE = 1000  # rows on which the two starts are compared
@@ -45,8 +46,8 @@ def worth_searching(found: Subspace, k: int) -> bool:
 
 def _fit(Y: Any, sums: Any, V: Any, weights: list[float], stopping: Stopping) -> Run:
     data = prepare(Y, repeated=False)
-    sums = sums * data.found.scale
-    volumes = [Volume(weight=w * float(sums @ sums), delta=0.01) for w in weights]
+    sums = sums * data.stats.scale
+    volumes = [LogDet(weight=w * float(sums @ sums), delta=0.01) for w in weights]
     return descend(data.matrix, sums, V, volumes, 0, stopping)
 
 

@@ -40,6 +40,11 @@ def command(
         raise FileError(f"{target} belongs to the fit beside it. Name another file with -o.")
     with output_file(target, overwrite=overwrite, inputs=[saved, file, weights]) as path:
         fit = load_factorization(saved)
+        if terms := fit.options.get("on_W"):
+            raise FileError(
+                f"{saved} was fitted with on_W={terms}, which a file cannot hold. In Python, pass "
+                "the same on_W to solve_weights."
+            )
         matrix = reader.read(file)
         from conefactor.fit.solve_weights import solve_weights
 

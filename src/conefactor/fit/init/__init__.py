@@ -1,65 +1,67 @@
-"""Starting factors. A start takes (X, k, dtype, rng) and gives [W, V], in the matrix's units."""
+"""Initialization. A start takes (X, k, dtype, rng) and gives factors in the matrix's units."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from conefactor.arrays import FLOAT64, Array, FloatType
 from conefactor.errors import InputError
+from conefactor.fit.basis_change import nonnegative_start
 from conefactor.fit.init import nndsvd
 from conefactor.fit.init.downdating import downdating
 from conefactor.fit.init.projection import successive_projection
 from conefactor.fit.init.svd import truncated_svd
-from conefactor.matrix.storage.base import Matrix
+from conefactor.kernels.device import gram, to_host
+from conefactor.matrix.storage.base import Matrix, Operator
 from conefactor.matrix.storage.filled import filled
+from conefactor.model.factor import Factors
 
-Start = Callable[[Matrix, int, Any, np.random.Generator], list[Any]]
+Start = Callable[[Matrix, int, FloatType, np.random.Generator], Factors]
+SpectralStart = Callable[[Operator, int, FloatType, np.random.Generator], Factors]
 
 
-def weights_for(X: Matrix, V: Any) -> list[Any]:
-    """[W, V] for given components: W is X V, shrunk to fit X best, and the two are balanced."""
+def weights_for(X: Matrix, V: Array) -> Factors:
+    """For given components, W is X V, shrunk to fit X best; and the two are balanced."""
     xp = X.device.xp
     V = V / xp.maximum(xp.linalg.norm(V, axis=0), np.finfo(V.dtype).tiny)
     W = xp.maximum(filled(X, V.dtype).matmul(V), 0)
-    G = X.gram(W)
-    shrink = float(G.trace() / max(np.vdot(G, X.gram(V)), 1e-300))
+    G = gram(W)
+    shrink = float(G.trace() / max(np.vdot(G, gram(V)), 1e-300))
     balance = float(shrink * np.sqrt(G.trace() / len(G))) ** 0.5 or 1.0
-    return [W * (shrink / balance), V * balance]
+    return Factors(W * (shrink / balance), V * balance)
 
 
-def random(X: Matrix, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+def random(X: Matrix, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
     """Uniform factors, scaled to fit X best."""
     xp = X.device.xp
     W, V = (xp.asarray(rng.random((k, length), np.float32), dtype).T for length in X.shape)
     cross = float((filled(X, dtype).matmul(V) * W).sum(dtype=np.float64))
-    scale = (max(cross, 0.0) / float(np.vdot(X.gram(W), X.gram(V)))) ** 0.5
-    return [W * scale, V * scale]
+    scale = (max(cross, 0.0) / float(np.vdot(gram(W), gram(V)))) ** 0.5
+    return Factors(W * scale, V * scale)
 
 
-def spa(X: Matrix, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+def spa(X: Matrix, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
     """Rows of X as components; where the rank runs out, random ones."""
     V = X.device.xp.asarray(rng.random((k, X.shape[1])), dtype)
-    picks = successive_projection(X, k, filled(X, np.float64).matmul)
+    picks = successive_projection(X, k, filled(X, FLOAT64))
     V[: len(picks)] = X.take_rows(picks)
     return weights_for(X, V.T)
 
 
-def _rotated_svd(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
-    from conefactor.fit.basis_change import nonnegative_start
-
-    U, V = map(X.device.to_host, truncated_svd(X, k, dtype, rng))
+def _rotated_svd(X: Operator, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
+    U, V = map(to_host, truncated_svd(X, k, dtype, rng))
     W, H = nonnegative_start(U, V.T, rng)
-    return [X.device.xp.asarray(F) for F in (W, H.T)]
+    return Factors(X.device.xp.asarray(W), X.device.xp.asarray(H.T))
 
 
-def _spectral(name: str, start: Start) -> Start:
-    def checked(X: Matrix, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+def _spectral(name: str, start: SpectralStart) -> Start:
+    def checked(X: Matrix, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
         if k > min(X.shape):
             raise InputError(
                 f"init = {name!r} can only be used when n_components <= min(n_samples, "
                 f"n_features): k is {k}, and X has shape {X.shape}. Leave init out."
             )
-        return start(filled(X, dtype), k, dtype, rng)  # type: ignore[arg-type]
+        return start(filled(X, dtype), k, dtype, rng)
 
     return checked
 

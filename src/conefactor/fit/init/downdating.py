@@ -6,24 +6,29 @@ each of which keeps the rows, or the columns, that the pair explains well enough
 nonnegative and gets no denser, and one component is never revised for another.
 """
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from conefactor.arrays import Array, Booleans, FloatType
 from conefactor.matrix.storage.base import Matrix
+from conefactor.model.factor import Factors
+
+Entries: TypeAlias = Array | csr_array
 
 EXPLAINED = 0.25  # of its squares in the block, what a row or column needs to stay
 STEPS = 20  # at most; the block usually settles in five
 
 
-def _half_step(A: Any, squares: Any, v: Any) -> Any:
-    u = A @ v
+def _half_step(A: Entries, squares: Entries, v: Array) -> Array:
+    u: Array = A @ v
     return u * (u * u > EXPLAINED * (squares @ (v > 0).astype(v.dtype)))
 
 
-def _block(A: Any, squares: Any, row: int) -> tuple[Any, Any]:
+def _block(A: Entries, squares: Entries, row: int) -> tuple[Array, Array]:
     """u and v, zero outside the block, with v of length 1."""
-    u = np.zeros(A.shape[0])
+    u: Array = np.zeros(A.shape[0])
     u[row] = 1
     for _ in range(STEPS):
         last = u / np.linalg.norm(u)
@@ -35,17 +40,18 @@ def _block(A: Any, squares: Any, row: int) -> tuple[Any, Any]:
     return u, v
 
 
-def _clear(A: Any, rows: Any, columns: Any) -> None:
+def _clear(A: Entries, rows: Booleans, columns: Booleans) -> None:
     if isinstance(A, np.ndarray):
         A[rows] *= ~columns
     else:
         A.data[np.repeat(rows, np.diff(A.indptr)) & columns[A.indices]] = 0
 
 
-def downdate(X: Matrix, k: int) -> tuple[Any, Any]:
+def downdate(X: Matrix, k: int) -> tuple[Array, Array]:
     """Tall W and V with k columns; fewer if nothing is left of X before that."""
     A = X.entries()
-    squares, ones = A**2, np.ones(X.shape[1])
+    squares = A**2
+    ones = np.ones(X.shape[1])
     W, V = (np.zeros((k, length)).T for length in X.shape)
     for c in range(k):
         lengths = squares @ ones
@@ -57,7 +63,7 @@ def downdate(X: Matrix, k: int) -> tuple[Any, Any]:
     return W, V
 
 
-def downdating(X: Matrix, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+def downdating(X: Matrix, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
     """The start. Dense data is used up by a few blocks, and the rest are faint random ones."""
     W, V = downdate(X, k)
     balance = np.sqrt(np.linalg.norm(W, axis=0))
@@ -65,4 +71,4 @@ def downdating(X: Matrix, k: int, dtype: Any, rng: np.random.Generator) -> list[
     for F in (W / balance, V * balance):
         rest = rng.random((len(F), k - F.shape[1])) * (F.mean() / 5)
         pair.append(X.device.xp.asarray(np.hstack((F, rest)), dtype))
-    return pair
+    return Factors(*pair)

@@ -1,103 +1,157 @@
-"""Where a search begins: a named start or the caller's own, with any fixed components put in."""
-
-from typing import Any
+"""Where a run begins: a named start or the caller's own, made to suit the model."""
 
 import numpy as np
 
+from conefactor.arrays import Array, FloatType
 from conefactor.errors import InputError
 from conefactor.fit.init import STARTS, weights_for
 from conefactor.fit.init.warm_up import softened, warm_up
-from conefactor.fit.objective import Objective
 from conefactor.fit.problem import WELL_COVERED, Problem
 from conefactor.fit.revival import reseeded
+from conefactor.fit.rules import Rules
 from conefactor.fit.rules.mu import factor_floor
-from conefactor.fit.solve_weights import least_squares
+from conefactor.kernels.device import gram, to_host
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.filled import filled
+from conefactor.model.factor import Factor, Factors
+from conefactor.model.objective import Model
 
 FAR_OFF = 2.0**30  # a caller's W this far from X's scale would overflow float32
 
 
-def _own(problem: Problem, X: Matrix, dtype: Any) -> list[Any]:
-    (W, H), units, xp = problem.given, problem.units, X.device.xp
-    if H is not None:
-        V = xp.asarray(np.ldexp(H, units.V, dtype=np.float64), dtype).T
-    if W is not None:
-        largest = np.ldexp(float(W.max()), units.W) if H is not None else 0
-        power = units.W if 1 / FAR_OFF < largest < FAR_OFF else -np.frexp(W.max())[1]
-        W = xp.asarray(np.ldexp(W, power, dtype=np.float64), dtype)
+def _converted(X: Matrix, F: Array, power: int, dtype: FloatType) -> Array:
+    return X.device.xp.asarray(np.ldexp(F, power, dtype=np.float64), dtype)
+
+
+def _from_W(X: Matrix, W: Array, dtype: FloatType) -> Factors:
+    """The loop moves W first, so V has to be good for it already; and positive, for some rules."""
+    rough, W = weights_for(X.T, _converted(X, W, -np.frexp(W.max())[1], dtype))
+    P = filled(X, dtype).T.matmul(W).astype(np.float64)
+    V = 0.99 * X.device.least_squares(P, gram(W))[0] + 0.01 * rough
+    return Factors(W, V.astype(dtype))
+
+
+def _own(problem: Problem, X: Matrix, dtype: FloatType) -> Factors:
+    W, H, units = problem.start.W, problem.start.H, problem.units
     if H is None:
-        # The loop moves W first, so V has to be good for it already; and positive, for some rules.
-        rough, W = weights_for(X.T, W)
-        P = filled(X, dtype).T.matmul(W).astype(np.float64)
-        return [W, (0.99 * least_squares(X.device, P, X.gram(W))[0] + 0.01 * rough).astype(dtype)]
+        assert W is not None
+        return _from_W(X, W, dtype)
+    V = _converted(X, H, units.V, dtype).T
     if W is None:
         W, balanced = weights_for(X, V)
-        W *= balanced.sum(axis=0) / xp.maximum(V.sum(axis=0), np.finfo(dtype).tiny)
-    return [W, V]
+        W *= balanced.sum(axis=0) / X.device.xp.maximum(V.sum(axis=0), np.finfo(dtype).tiny)
+        return Factors(W, V)
+    near = 1 / FAR_OFF < np.ldexp(float(W.max()), units.W) < FAR_OFF
+    return Factors(_converted(X, W, units.W if near else -np.frexp(W.max())[1], dtype), V)
 
 
-def _with_fixed(X: Matrix, W: Any, V: Any, known: Any, in_place: bool) -> list[Any]:
-    """Each known component takes the place of the most similar one, or else of the first ones."""
+def _placed(X: Matrix, F: Array, other: Array, known: Array, in_place: bool) -> tuple[Array, Array]:
+    """Each known column takes the place of F's most similar one, or else of the first ones."""
     xp, count = X.device.xp, known.shape[1]
-    G = X.gram(xp.hstack((known, V)))
+    G = gram(xp.hstack((known, F)))
     norms = np.sqrt(G.diagonal()) + 1e-150
-    order = list(range(V.shape[1]))
+    order = list(range(F.shape[1]))
     if not in_place:
         likeness = (G / np.outer(norms, norms))[:count, count:]
         places = [0] * count
         for _ in range(count):
             row, place = np.unravel_index(likeness.argmax(), likeness.shape)
-            places[row], likeness[row], likeness[:, place] = int(place), -1, -1
+            places[row] = int(place)
+            likeness[row] = likeness[:, place] = -1
         order = places + sorted(set(order) - set(places))
-    W, V = W[:, order], V[:, order]
+    F, other = F[:, order], other[:, order]
     ratios = np.where(G.diagonal()[:count] > 0, norms[count:][order[:count]] / norms[:count], 0)
-    W[:, :count] *= xp.asarray(ratios, W.dtype)
-    V[:, :count] = known
-    return [W, V]
+    other[:, :count] *= xp.asarray(ratios, F.dtype)
+    F[:, :count] = known
+    return F, other
 
 
-def _balance(W: Any, V: Any, goal: Objective, device: Any) -> None:
-    """Rescale each free component to its least penalty, which the rules would do only slowly."""
-    (a, b), (c, d) = (
-        (
-            penalty.l1 * device.to_host(F.sum(axis=0)),
-            penalty.l2 * device.to_host((F * F).sum(axis=0)),
-        )
-        for F, penalty in ((W, goal.on_W), (V, goal.on_V))
-    )
+def _with_fixed(problem: Problem, X: Matrix, start: Factors, in_place: bool) -> Factors:
+    W, V = start
+    fixed, units = problem.fixed, problem.units
+    if fixed.H is not None:
+        V, W = _placed(X, V, W, _converted(X, fixed.H, units.V, V.dtype).T, in_place)
+    if fixed.W is not None:
+        known_V = V[:, : problem.model.V.fixed]
+        known_W = _converted(X, fixed.W, units.W, W.dtype)
+        W, V = _placed(X, W, V, known_W, in_place or fixed.H is not None)
+        V[:, : known_V.shape[1]] = known_V
+    return Factors(W, V)
+
+
+def _positive(X: Matrix, start: Factors, rules: Rules) -> Factors:
+    """A caller's start, without the zeros that a multiplicative rule could not leave."""
+    model = rules.model
+    # It would take too long to raise a zero component. But a penalty may want it at zero.
+    free = () if model.penalised else range(model.fixed, start.V.shape[1])
+    if zero := [c for c in free if not start.V[:, c].any()]:
+        start = reseeded(X, start, zero, True)
+    # The rule moves a zero as if it were at the floor, so the model has to see it there too.
+    for F, rule in zip(start, rules, strict=True):
+        free_part = F[:, rule.model.fixed :]
+        free_part[:] = X.device.xp.maximum(free_part, factor_floor(F.dtype))
+    return start
+
+
+def _balance(X: Matrix, start: Factors, model: Model) -> None:
+    """Rescale each free component to its least l1 and l2, which the rules would do only slowly."""
     t = np.exp2(np.linspace(-12, 12, 385))[:, None]
-    best = t[(a * t + b * t * t / 2 + c / t + d / (t * t) / 2).argmin(axis=0), 0]
-    best[((a + b) * (c + d) == 0) | (np.arange(len(best)) < goal.fixed)] = 1
-    W *= device.xp.asarray(best, W.dtype)
-    V /= device.xp.asarray(best, W.dtype)
+    costs = []
+    for F, own, scale in (start.W, model.W, t), (start.V, model.V, 1 / t):
+        l1, l2, _, _ = own.bound(Factor(F))
+        sums, squares = to_host(F.sum(axis=0)), to_host((F * F).sum(axis=0))
+        costs.append(l1 * sums * scale + l2 * squares * scale * scale / 2)
+    best = t[(costs[0] + costs[1]).argmin(axis=0), 0]
+    best[(costs[0][0] == 0) | (costs[1][0] == 0)] = 1
+    best[: model.fixed] = 1
+    W, V = start
+    W *= X.device.xp.asarray(best, W.dtype)
+    V /= X.device.xp.asarray(best, W.dtype)
 
 
-def beginning(problem: Problem, X: Matrix, init: Any, rng: np.random.Generator) -> list[Any]:
-    """[W, V] for X, which is the problem's matrix or the nonempty part of it."""
-    dtype, goal = problem.precisions[0].dtype, problem.goal
-    own = isinstance(init, tuple | list)
-    if init is None:
-        spectral = "nndsvda" if problem.rule.needs_positive_start and goal.beta == 2 else "nndsvd"
-        init = spectral if problem.k <= min(X.shape) else "random"
-    elif not own and init not in STARTS:
-        raise InputError(f"init is {init!r}; it must be one of {', '.join(STARTS)}, or (W, H).")
-    soft = X if own else softened(problem, X.rough() or X)
-    pair = _own(problem, X, dtype) if own else STARTS[init](soft, problem.k, dtype, rng)
-    if problem.fixed is not None:
-        known = np.ldexp(problem.fixed, problem.units.V, dtype=np.float64)
-        pair = _with_fixed(X, pair[0], pair[1], X.device.xp.asarray(known, dtype).T, own)
-    # A multiplicative rule would take too long to raise a zero component. A penalty may want it.
-    revive = own and problem.rule.needs_positive_start and not (goal.on_W or goal.on_V)
-    stuck = range(goal.fixed, problem.k) if revive else ()
-    if zero := [c for c in stuck if not pair[1][:, c].any()]:
-        pair = reseeded(X, pair[0], pair[1], zero, True)
-    if own and problem.rule.needs_positive_start:
-        # The rule moves a zero as if it were at the floor, so the model has to see it there too.
-        for F, held in zip(pair, (0, goal.fixed), strict=True):
-            F[:, held:] = X.device.xp.maximum(F[:, held:], factor_floor(dtype))
-    if not own and (goal.beta != 2 or problem.data.coverage < WELL_COVERED):
-        warm_up(problem, X, soft, pair)
-    if goal.on_W and goal.on_V and not own:
-        _balance(pair[0], pair[1], goal, X.device)
-    return pair
+def _meet_constraints(X: Matrix, start: Factors, rules: Rules) -> None:
+    """Project each constrained factor, and rescale the other so that components keep their size."""
+    for F, other, rule in zip(start, start[::-1], rules, strict=True):
+        if rule.model.constraint:
+            before = F.sum(axis=0)
+            F[:] = rule.begin(X, F).values
+            after = F.sum(axis=0)
+            ratios = np.divide(before, after, out=np.ones_like(after), where=before * after > 0)
+            other[:, rules.model.fixed :] *= ratios[rules.model.fixed :]
+
+
+def _start_name(problem: Problem, X: Matrix) -> str:
+    name = problem.settings.init
+    if name is None:
+        positive = problem.rules.need_positive_start and problem.model.loss.quadratic
+        return "random" if problem.k > min(X.shape) else "nndsvda" if positive else "nndsvd"
+    if not isinstance(name, str) or name not in STARTS:
+        raise InputError(f"init is {name!r}; it must be one of {', '.join(STARTS)}, or (W, H).")
+    return name
+
+
+def _named(problem: Problem, X: Matrix, rng: np.random.Generator) -> Factors:
+    model, dtype = problem.model, problem.precisions[0].dtype
+    name = _start_name(problem, X)
+    soft = softened(problem, X.tf32() or X)
+
+    def begun() -> Factors:
+        return _with_fixed(problem, X, STARTS[name](soft, problem.k, dtype, rng), False)
+
+    direct = model.loss.quadratic and problem.data.coverage >= WELL_COVERED
+    start = begun() if direct or not X.squares else warm_up(problem, X, soft, begun)
+    if model.W.penalties and model.V.penalties and model.plain:
+        _balance(X, start, model)
+    return start
+
+
+def initialize(problem: Problem, X: Matrix, rng: np.random.Generator) -> Factors:
+    """A start for X, which is the problem's matrix or the nonempty part of it."""
+    if not problem.start:
+        start = _named(problem, X, rng)
+    else:
+        start = _with_fixed(problem, X, _own(problem, X, problem.precisions[0].dtype), True)
+        if problem.rules.need_positive_start:
+            start = _positive(X, start, problem.rules)
+    _meet_constraints(X, start, problem.rules)
+    return start

@@ -4,17 +4,19 @@ The variants fill its zeros: "a" with a typical entry, "ar" with small random on
 is the factor's mean, not X's as in the paper, so that the start does not depend on X's units.
 """
 
-from typing import Any
-
 import numpy as np
 
+from conefactor.arrays import FloatType
 from conefactor.fit.init.svd import truncated_svd
+from conefactor.kernels.device import to_host
+from conefactor.matrix.storage.base import Operator
+from conefactor.model.factor import Factors
 
 
-def nndsvd(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
-    """[W, V], with columns of equal norms."""
-    xp, to_host = X.device.xp, X.device.to_host
-    pair = list(truncated_svd(X, k, dtype, rng))
+def nndsvd(X: Operator, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
+    """Factors with columns of equal norms."""
+    xp = X.device.xp
+    pair = Factors(*truncated_svd(X, k, dtype, rng))
     squares = [[xp.einsum("ic,ic->c", half, half) for half in (xp.maximum(F, 0), F)] for F in pair]
     (u_up, u_all), (v_up, v_all) = to_host(xp.asarray(squares)).astype(np.float64)
     u_down, v_down = np.maximum(u_all - u_up, 0), np.maximum(v_all - v_up, 0)
@@ -27,13 +29,13 @@ def nndsvd(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
     return pair
 
 
-def nndsvda(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
-    return [X.device.xp.where(F > 0, F, F.mean()) for F in nndsvd(X, k, dtype, rng)]
+def nndsvda(X: Operator, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
+    return Factors._make(X.device.xp.where(F > 0, F, F.mean()) for F in nndsvd(X, k, dtype, rng))
 
 
-def nndsvdar(X: Any, k: int, dtype: Any, rng: np.random.Generator) -> list[Any]:
+def nndsvdar(X: Operator, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
     xp = X.device.xp
-    return [
+    return Factors._make(
         xp.where(F > 0, F, xp.asarray(rng.random(F.shape), dtype) * (F.mean() / 50))
         for F in nndsvd(X, k, dtype, rng)
-    ]
+    )

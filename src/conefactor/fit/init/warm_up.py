@@ -8,40 +8,48 @@ close, all losses nearly agree and multiplicative updates would crawl, so it goe
 A Frobenius fit of mostly missing data starts here too, which keeps it out of poor local minima.
 """
 
-from typing import Any
+from collections.abc import Callable
 
-from conefactor.fit.loop import iterate
-from conefactor.fit.objective import Objective
+from conefactor.arrays import Array
+from conefactor.fit.loop import Run, iterate
 from conefactor.fit.problem import Problem
-from conefactor.fit.rules import rule_named
+from conefactor.fit.rules import default_rules
 from conefactor.fit.rules.mu import factor_floor
 from conefactor.fit.stopping import Stopping
+from conefactor.kernels.device import to_host
 from conefactor.matrix.storage.base import Matrix
+from conefactor.model.factor import Factors
+from conefactor.model.losses import FROBENIUS
+from conefactor.model.objective import FactorModel, Model
 
-ROUGH, THOROUGH = 6, 100  # iterations
+WARM_UP_ITERATIONS = 6
+THOROUGH_ITERATIONS = 100
 CLOSE = 0.07  # the relative error below which the thorough fit follows the rough one
 
 
 def softened(problem: Problem, X: Matrix) -> Matrix:
     """The matrix to start on and to fit roughly."""
-    beta = problem.goal.beta
-    if beta >= 2 or problem.goal.fixed or not X.complete:
+    loss = problem.model.loss
+    if not loss.steep or problem.fixed or not X.complete:
         return X
-    return X.root(0.75 if beta >= 1 else 0.5, problem.precisions[0].dtype) or X
+    return X.root(0.75 if loss.degree >= 1 else 0.5, problem.precisions[0].dtype) or X
 
 
-def _least_squares(problem: Problem, X: Matrix, pair: list[Any], iterations: int) -> float:
-    """Improve the pair; its relative error."""
-    rule, goal = rule_named("hals")(X.device, 2.0), Objective(2.0, fixed=problem.goal.fixed)
-    stopping = Stopping(1e-3, iterations, X.squares, problem.stopping.deadline)
-    run = iterate(X, pair, rule, goal, stopping, problem.precisions[:1])
+def _least_squares(problem: Problem, X: Matrix, start: Callable[[], Factors], limit: int) -> Run:
+    on_W, on_V = (FactorModel(fixed=rule.model.fixed) for rule in problem.rules)
+    rules = default_rules(Model(FROBENIUS, on_W, on_V), X.device)
+    stopping = Stopping(1e-3, limit, X.squares, problem.stopping.deadline)
+    run = iterate(X, start(), rules, stopping, problem.precisions[:1])
     if run.reason == "interrupted":
         raise KeyboardInterrupt
-    pair += run.W, run.V
+    return run
+
+
+def _relative_error(X: Matrix, run: Run) -> float:
     return float((2 * max(run.objective, 0.0) / X.squares) ** 0.5)
 
 
-def blurred(X: Matrix, F: Any, other_sums: Any, blur: float, fixed: int) -> None:
+def _blur(X: Matrix, F: Array, other_sums: Array, blur: float, fixed: int) -> None:
     """Add to each free column of F a share of the model's row sums, so that no entry is zero."""
     xp, tiny = X.device.xp, factor_floor(F.dtype)
     profile = F @ xp.asarray(other_sums / max(other_sums.sum(), tiny), F.dtype)
@@ -51,15 +59,22 @@ def blurred(X: Matrix, F: Any, other_sums: Any, blur: float, fixed: int) -> None
     F[:, fixed:] /= 1 + blur
 
 
-def warm_up(problem: Problem, X: Matrix, soft: Matrix, pair: list[Any]) -> None:
-    """Turn a start for ``soft`` into one for the problem's loss on X, in place."""
-    error = _least_squares(problem, soft, pair, ROUGH)
+def warm_up(problem: Problem, X: Matrix, soft: Matrix, start: Callable[[], Factors]) -> Factors:
+    """Turn a start for ``soft`` into one for the problem's loss on X.
+
+    The start is made on demand, so that nothing holds its memory once the loop has moved on.
+    """
+    run = _least_squares(problem, soft, start, WARM_UP_ITERATIONS)
+    error = _relative_error(soft, run)
     if error < CLOSE:
-        error = _least_squares(problem, X, pair, THOROUGH)
-    # A low beta cares more for the faint entries, which least squares has ignored.
-    blur = min(3 * error + 1e-6, 0.5) * (1 if problem.goal.beta >= 1 else 3)
-    W_sums, V_sums = (X.device.to_host(F.sum(axis=0)) for F in pair)
-    blurred(X, pair[0], V_sums, blur, 0)
-    blurred(X, pair[1], W_sums, blur, problem.goal.fixed)
+        run = _least_squares(problem, X, lambda: run.factors, THOROUGH_ITERATIONS)
+        error = _relative_error(X, run)
+    # A low degree cares more for the faint entries, which least squares has ignored.
+    blur = min(3 * error + 1e-6, 0.5) * (1 if problem.model.loss.degree >= 1 else 3)
+    W, V = run.factors
+    W_sums, V_sums = to_host(W.sum(axis=0)), to_host(V.sum(axis=0))
+    _blur(X, W, V_sums, blur, problem.model.W.fixed)
+    _blur(X, V, W_sums, blur, problem.model.V.fixed)
     if soft is not X:
-        pair[0] *= problem.data.found.total / max(float(W_sums @ V_sums), 1e-30)
+        W *= problem.data.stats.total / max(float(W_sums @ V_sums), 1e-30)
+    return Factors(W, V)

@@ -1,58 +1,64 @@
-"""Update rules, one a file. ``method="name"`` is the class ``Method`` of ``name.py``.
+"""Update rules, one a file, and the choice of one for each factor."""
 
-A rule is half a step: it improves one factor F with the other held still, and the loop runs it on
-X.T for the other half.
-"""
-
-import importlib
-import pkgutil
-from abc import ABC, abstractmethod
-from functools import cache
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 from conefactor.errors import InputError
-from conefactor.fit.objective import Factor, Penalty
-from conefactor.kernels.device import Device
-from conefactor.matrix.storage.base import Matrix, Parts
+from conefactor.fit.rules.anls import ANLS
+from conefactor.fit.rules.hals import HALS
+from conefactor.fit.rules.mu import MU
+from conefactor.fit.rules.newton import Newton
+from conefactor.fit.rules.rule import Rule
+from conefactor.kernels.device import CPU, Device
+from conefactor.model.loss import Loss
+from conefactor.model.objective import FactorModel, Model
+
+SomeRule = Rule[Any]  # whatever its parts
+
+# The default is the first that serves.
+RULES: dict[str, type[SomeRule]] = {"hals": HALS, "anls": ANLS, "mu": MU, "newton": Newton}
 
 
-class Rule(ABC):
-    """Half a step, in two stages: read X, then move the factor."""
+class Rules(NamedTuple):
+    """A model, in the hands of a rule for each factor."""
 
-    frobenius_only: ClassVar[bool] = False
-    needs_positive_start: ClassVar[bool] = False  # a zero would stay a zero
-    single_precision: ClassVar[bool] = True  # whether the rule can work in float32
+    W: SomeRule
+    V: SomeRule
 
-    def __init__(self, device: Device, beta: float) -> None:
-        self.device, self.beta = device, beta
+    @property
+    def model(self) -> Model:
+        return Model(self.W.loss, self.W.model, self.V.model)
 
-    def begin(self, X: Matrix, F: Any) -> Factor:
-        """A starting factor, as the rule keeps it."""
-        return Factor(F)
-
-    @abstractmethod
-    def parts(self, X: Matrix, F: Factor, other: Factor, measure: bool) -> Parts:
-        """All that ``improve`` needs of X ≈ F otherᵀ, and on request the divergence there.
-
-        That is asked for only when ``other`` has just been improved against F.
-        """
-
-    @abstractmethod
-    def improve(
-        self, F: Factor, parts: Parts, penalty: Penalty, fixed: int, momentum: float
-    ) -> Factor:
-        """The next F; the parts may be overwritten. With no momentum, the objective cannot rise."""
+    @property
+    def need_positive_start(self) -> bool:
+        return self.W.needs_positive_start or self.V.needs_positive_start
 
 
-@cache
-def names() -> tuple[str, ...]:
-    """Every method."""
-    return tuple(module.name for module in pkgutil.iter_modules(__path__))
+def _refusal(rule: type[SomeRule], loss: Loss, model: FactorModel, factor: str) -> str | None:
+    if not rule.takes(loss):
+        return f"cannot fit the loss {loss.name!r}"
+    if model.constraint and not rule.keeps_constraints:
+        return f"cannot keep the constraint on {factor}"
+    return None
 
 
-@cache
-def rule_named(name: str) -> type[Rule]:
-    """The rule for a method."""
-    if name not in names():
-        raise InputError(f"method is {name!r}; it must be one of {', '.join(names())}.")
-    return importlib.import_module(f"{__name__}.{name}").Method  # type: ignore[no-any-return]
+def rule_for(loss: Loss, model: FactorModel, method: object, factor: str) -> type[SomeRule]:
+    """The rule that a method names, or else the default; an error if it cannot serve the model."""
+    if method is not None and not (isinstance(method, str) and method in RULES):
+        raise InputError(f"method is {method!r}; it must be one of {', '.join(sorted(RULES))}.")
+    able = [name for name, rule in RULES.items() if not _refusal(rule, loss, model, factor)]
+    if not able:
+        raise InputError(
+            f"No method keeps a constraint on {factor} under the loss {loss.name!r}. Use the "
+            "Frobenius loss, or a penalty."
+        )
+    rule = RULES[str(method or able[0])]
+    if refusal := _refusal(rule, loss, model, factor):
+        raise InputError(f"method={method!r} {refusal}. Leave method out, or use {able[0]!r}.")
+    return rule
+
+
+def default_rules(model: Model, device: Device = CPU) -> Rules:
+    """The rules for complete data."""
+    on_W = rule_for(model.loss, model.W, None, "W")
+    on_V = rule_for(model.loss, model.V, None, "H")
+    return Rules(on_W(device, model.loss, model.W), on_V(device, model.loss, model.V))

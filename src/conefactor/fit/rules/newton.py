@@ -4,29 +4,41 @@ It costs k/2 times a multiplicative step, and is not slowed by gaps or uneven we
 ``kernels/cpu/row_newton.py``.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from conefactor.fit.objective import Factor, Penalty
-from conefactor.fit.rules import Rule
+from conefactor.arrays import Array
+from conefactor.fit.rules.rule import Rule
 from conefactor.kernels.cpu.row_solver import RowProblem
-from conefactor.matrix.storage.base import Matrix, Parts
+from conefactor.matrix.storage.base import Matrix
+from conefactor.model.factor import Factor
 
 
-class Method(Rule):
+class WholeRows(NamedTuple):
+    """Each row has its own Hessian, so the step reads X itself. These do not add up over blocks."""
+
+    X: Matrix
+    V: Array
+    divergence: float = 0.0
+
+
+class Newton(Rule[WholeRows]):
     single_precision = False
 
-    def parts(self, X: Matrix, F: Factor, other: Factor, measure: bool) -> Parts:
-        divergence = X.divergence(F.values, other.values, self.beta) if measure else 0.0
-        return Parts(X, other.values, divergence)
+    def parts(self, X: Matrix, F: Factor, other: Factor, measure: bool) -> WholeRows:
+        divergence = X.divergence(F.values, other.values, self.loss) if measure else 0.0
+        return WholeRows(X, other.values, divergence)
 
-    def improve(
-        self, F: Factor, parts: Parts, penalty: Penalty, fixed: int, momentum: float
-    ) -> Factor:
-        X, V, _ = parts
-        ones = np.ones(V.shape[1])
-        damping = np.square(V).mean(axis=0)
-        problem = RowProblem(self.beta, penalty.l1 * ones, penalty.l2 * ones, 1, fixed, damping)
-        best = X.solve_rows(F.values, V, problem)[0]
-        # Outside least squares a zero can make the loss infinite, so overshooting at most halves.
-        least = 0 if self.beta == 2 else best / 2
+    def improve(self, F: Factor, parts: WholeRows, momentum: float) -> Factor:
+        damping = np.square(parts.V).mean(axis=0)
+        problem = self.row_problem(F, 1)._replace(damping=damping)
+        best = parts.X.solve_rows(F.values, parts.V, problem)[0]
+        # A zero can make the loss infinite, so overshooting at most halves.
+        least = 0 if self.loss.smooth else best / 2
         return Factor(np.maximum(best + momentum * (best - F.values), least))
+
+    def row_problem(self, F: Factor, steps: int) -> RowProblem:
+        """What each row lowers, with the penalties bounded at F."""
+        linear, ridge = self.model.bound(F).by_entry(F.values)
+        return RowProblem(self.loss, self.loss.steep, linear, ridge, steps, self.model.fixed)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.kernels.cpu.beta import distance, model_floor, pull_and_push, weighed
 from conefactor.kernels.cpu.dense_product import DEPTH, FAR, ask_for, cut
 from conefactor.kernels.cpu.tiles import GROUP, SPARE, multiply_add, read_tiles
 from conefactor.kernels.runtime.blocks import BlockKernel, claim
+from conefactor.kernels.runtime.entry_loss import EntryLoss, model_floor, weighted
 from conefactor.kernels.runtime.memory import after, release, scratch, store
 from conefactor.kernels.runtime.simd import (
     TILE_BYTES,
@@ -21,7 +21,8 @@ from conefactor.kernels.runtime.simd import (
     zeros,
 )
 
-RESIDUAL, PULL, BOTH = range(3)  # which terms are multiplied by U: pull - push, pull, or each
+# Which gradient parts are multiplied by U: their difference, the numerator, or each.
+RESIDUAL, NUMERATOR, BOTH = range(3)
 
 
 @BlockKernel
@@ -29,11 +30,11 @@ def _gradient(
     queue: Any,
     Xt: Any,
     Wt: Any,
+    loss: EntryLoss,
     scale: float,
     weights: Any,
     V: Any,
     Ut: Any,
-    beta: float,
     floor: float,
     terms: int,
     measure: bool,
@@ -53,7 +54,8 @@ def _gradient(
     sums = after(w, k + SPARE)
     for block in claim(queue):
         part, top = block // row_blocks, block % row_blocks * rows
-        right, loss = min(n, (part + 1) * columns), 0.0
+        right = min(n, (part + 1) * columns)
+        divergence = 0.0
         for i in range(top, min(m, top + rows), width):
             read_tiles(w, k, Wt, 0, i, 1.0)
             inside = where_above(lane_numbers(zero), m - i - 0.5, 0, 1)
@@ -72,19 +74,21 @@ def _gradient(
                     if m * n > FAR:
                         ask_for(Xt, j + DEPTH, i, width, p, DEPTH)
                     entry, weight = x[p], u[p] if weights.size else inside
-                    pull, push = pull_and_push(entry, y[p], beta)
+                    numerator, denominator = loss.gradient_parts(entry, y[p])
                     if measure:
-                        lost += weighed(distance(entry, y[p], pull, push, beta), entry, weight)
-                    x[p] = weighed(pull - push if terms == RESIDUAL else pull, entry, weight)
+                        lost += weighted(loss.value(entry, y[p]), entry, weight)
+                    x[p] = weighted(
+                        numerator - denominator if terms == RESIDUAL else numerator, entry, weight
+                    )
                     if terms == BOTH:
-                        y[p] = weighed(push, entry, weight)
-                loss += total(lost)
+                        y[p] = weighted(denominator, entry, weight)
+                divergence += total(lost)
                 for o in range(outputs):
                     multiply_add(after(sums, o * room), wanted, Ut, 0, j, y if o else x, depth)
             for o in range(outputs):
                 for c in range(wanted):
                     store(out, (part * outputs + o) * wanted + c, i, sums[o * room + c])
-        losses[block] = loss
+        losses[block] = divergence
     release(x)
 
 
@@ -95,7 +99,7 @@ def gradient(
     W: Any,
     V: Any,
     U: Any,
-    beta: float,
+    loss: EntryLoss,
     terms: int,
     measure: bool,
 ) -> tuple[Any, float]:
@@ -106,7 +110,7 @@ def gradient(
     """
     m, n = X.shape
     outputs, wanted = 1 + (terms == BOTH), U.shape[1]
-    work = m * n * (W.shape[1] + outputs * wanted + (25 if beta in (0, 1, 2) else 80))
+    work = m * n * (W.shape[1] + outputs * wanted + loss.cost)
     rows, columns, blocks, parts = cut(m, n, work)
     out, losses = np.empty((parts * outputs * wanted, m), W.dtype), np.empty(blocks)
     weights = np.empty((0, 0), W.dtype) if weights is None else weights.T
@@ -115,11 +119,11 @@ def gradient(
         work,
         X.T,
         W.T if W.flags.forc else W.T.copy(),
+        loss,
         scale,
         weights,
         V,
         U.T,
-        beta,
         model_floor(W.dtype),
         terms,
         measure,

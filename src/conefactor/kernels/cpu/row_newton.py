@@ -1,20 +1,19 @@
-"""Newton's method on one row of W, for any beta and any weights.
+"""Newton's method on one row of W, for any loss and any weights.
 
 The row w lowers  sum_j u_j d(x_j, v_j·w) + linear·w + ridge·w²/2  over w >= 0. A step minimises
 the quadratic model exactly, on the entries that are positive or want to grow, and a long step is
-halved until the objective falls. The Hessian is kept while the model V w has hardly moved. Where d
-is not convex its curvature is raised to a share of its value at x = y. For beta = 2 the quadratic
-model is the objective, and one step solves the row.
+halved until the objective falls. The Hessian is kept while the model V w has hardly moved. For least
+squares the quadratic model is the objective, and one step solves the row.
 
 Lanes run across the row's entries, so each call is independent of every other row.
 """
 
 from typing import Any, NamedTuple
 
-from conefactor.kernels.cpu.beta import distance, pull_and_push, weighed
 from conefactor.kernels.cpu.least_squares import LANES, row_vectors, solve_row, work_vectors
 from conefactor.kernels.cpu.tiles import add_gram
 from conefactor.kernels.runtime.elementary import sqrt
+from conefactor.kernels.runtime.entry_loss import EntryLoss, weighted
 from conefactor.kernels.runtime.jit import inlined, lean
 from conefactor.kernels.runtime.memory import after, numbers, release, scratch
 from conefactor.kernels.runtime.simd import greatest, maximum, total, where_above
@@ -79,27 +78,25 @@ def _combine(out: Any, v: Any, count: int, k: int, w: Any, zero: Any) -> None:
 
 
 @inlined
-def _terms(x: Any, y: Any, beta: float, largest: float) -> tuple[Any, Any, Any]:
-    y = y if beta == 2 else maximum(y, where_above(x, 0, x, largest) * FLOOR)
-    pull, push = pull_and_push(x, y, beta)
-    return y, pull, push
+def _floored(x: Any, y: Any, loss: EntryLoss, largest: float) -> Any:
+    return y if loss.quadratic else maximum(y, where_above(x, 0, x, largest) * FLOOR)
 
 
 @lean
-def _gradient(s: Space, count: int, k: int, beta: float, largest: float, zero: Any) -> None:
-    """Sum the pulls and pushes for each component, and leave each entry's curvature in ``dy``."""
+def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zero: Any) -> None:
+    """Sum the numerators and denominators for each component, and leave each entry's curvature in ``dy``."""
     x, u, v, sums = s.x, s.u, s.v, s.sums
     for c in range(2 * k):
         sums[c] = zero
     for t in range(count):
-        y, pull, push = _terms(x[t], s.y[t], beta, largest)
-        curvature = maximum(pull * (2 - beta) + push * (beta - 1), push * (0.1 * (beta != 1)))
-        s.dy[t] = u[t] if beta == 2 else weighed(curvature / y, y, u[t])
-        pull, push = weighed(pull, y, u[t]), weighed(push, y, u[t])
+        y = _floored(x[t], s.y[t], loss, largest)
+        numerator, denominator = loss.gradient_parts(x[t], y)
+        s.dy[t] = weighted(loss.curvature(x[t], y), y, u[t])
+        numerator, denominator = weighted(numerator, y, u[t]), weighted(denominator, y, u[t])
         for c in range(k):
-            sums[c] += pull * v[t * k + c]
-        for c in range(k * (beta != 1)):
-            sums[k + c] += push * v[t * k + c]
+            sums[c] += numerator * v[t * k + c]
+        for c in range(0 if loss.unit_denominator else k):
+            sums[k + c] += denominator * v[t * k + c]
 
 
 @lean
@@ -122,7 +119,7 @@ def _hessian(s: Space, count: int, k: int, size: int, ridge: Any, zero: Any) -> 
     for a in range(size):
         if ridge[k + s.indices[a]] > 0:
             typical += hessian[a * stride + a] / (ridge[k + s.indices[a]] * size)
-    typical *= ANCHORS / total(entries)
+    typical *= ANCHORS / max(total(entries), 1.0)
     for a in range(size):
         added = ridge[s.indices[a]] + typical * ridge[k + s.indices[a]]
         hessian[a * stride + a] = (hessian[a * stride + a] + added) * (1 + DAMPING)
@@ -131,13 +128,15 @@ def _hessian(s: Space, count: int, k: int, size: int, ridge: Any, zero: Any) -> 
 
 
 @lean
-def _divergence(s: Space, count: int, step: float, beta: float, largest: float, zero: Any) -> float:
+def _divergence(
+    s: Space, count: int, step: float, loss: EntryLoss, largest: float, zero: Any
+) -> float:
     lost = zero
     for t in range(count):
-        y, pull, push = _terms(s.x[t], s.y[t] + step * s.dy[t], beta, largest)
-        if beta == 1:
-            lost -= weighed(y, s.x[t], s.u[t])  # the sum of the model is in the linear term
-        lost += weighed(distance(s.x[t], y, pull, push, beta), s.x[t], s.u[t])
+        y = _floored(s.x[t], s.y[t] + step * s.dy[t], loss, largest)
+        if loss.unit_denominator:
+            lost -= weighted(y, s.x[t], s.u[t])  # the sum of the model is in the linear term
+        lost += weighted(loss.value(s.x[t], y), s.x[t], s.u[t])
     return float(total(lost))
 
 
@@ -145,7 +144,8 @@ def _divergence(s: Space, count: int, step: float, beta: float, largest: float, 
 def _step_length(
     s: Space,
     count: int,
-    beta: float,
+    loss: EntryLoss,
+    steep: bool,
     largest: float,
     descent: float,
     slope: float,
@@ -159,7 +159,7 @@ def _step_length(
     """
     fall = rise = zero
     for t in range(count):
-        counts = s.x[t] if beta == 1 else s.u[t]
+        counts = s.x[t] if loss.unit_denominator else s.u[t]
         share = where_above(counts, 0, s.dy[t] / maximum(s.y[t], s.x[t] * FLOOR), 0)
         rise = maximum(maximum(share, zero - share), rise)
         fall = maximum(where_above(s.x[t], 0, zero - share, 0), fall)
@@ -167,10 +167,10 @@ def _step_length(
     if moved < SHORT:
         return 1.0, moved
     # No positive entry's model may lose over nine tenths of itself at once.
-    step = 0.9 / max(greatest(fall), 0.9) if beta < 2 else 1.0
-    before = _divergence(s, count, 0.0, beta, largest, zero)
+    step = 0.9 / max(greatest(fall), 0.9) if steep else 1.0
+    before = _divergence(s, count, 0.0, loss, largest, zero)
     while step > 1e-9:
-        change = _divergence(s, count, step, beta, largest, zero) - before
+        change = _divergence(s, count, step, loss, largest, zero) - before
         if change + step * (slope + step * curve) <= -1e-4 * step * descent:
             return step, moved
         step /= 2
@@ -178,8 +178,13 @@ def _step_length(
 
 
 @lean
-def _begin(s: Space, count: int, k: int, beta: float, cold: bool, fixed: int, zero: Any) -> float:
-    """Drop the entries that V cannot reach, choose a flat start if ``cold``; the largest entry."""
+def _begin(
+    s: Space, count: int, k: int, loss: EntryLoss, linear: Any, cold: bool, fixed: int, zero: Any
+) -> float:
+    """Drop the entries that V cannot reach, and choose a flat start if ``cold``.
+
+    Gives the size of the row's entries; or zero if the row is done, since nothing numerators it up.
+    """
     ones = after(s.w, k)
     for c in range(k):
         ones[c] = 1.0
@@ -190,11 +195,14 @@ def _begin(s: Space, count: int, k: int, beta: float, cold: bool, fixed: int, ze
         s.x[t] = where_above(s.u[t], 0, s.x[t], 0)
         mass, flat, top = mass + s.u[t] * s.x[t], flat + s.u[t] * s.y[t], maximum(top, s.x[t])
     largest = greatest(top)
-    if cold or largest == 0:
-        level = total(mass) / total(flat) if largest > 0 and beta != 2 else 0.0
+    pulled = largest > 0
+    for c in range(fixed, k):
+        pulled |= linear[c] < 0
+    if cold or not pulled:
+        level = total(mass) / total(flat) if largest > 0 and not loss.quadratic else 0.0
         for c in range(fixed, k):
             s.w[c] = level
-    return float(largest)
+    return largest if largest > 0 else 1.0 * pulled
 
 
 @lean
@@ -202,7 +210,8 @@ def improve_row(
     s: Space,
     count: int,
     k: int,
-    beta: float,
+    loss: EntryLoss,
+    steep: bool,
     linear: Any,
     ridge: Any,
     cold: bool,
@@ -212,18 +221,18 @@ def improve_row(
 ) -> bool:
     """Take up to ``steps`` steps from ``s.w``, or from scratch if ``cold``; whether it converged.
 
-    For beta = 1, ``linear`` includes the weighted sums of V's columns over the whole row, so the
+    With a unit denominator, ``linear`` includes the weighted sums of V's columns over the whole row, so the
     row's zeros need not be among the ``count`` vectors of entries. ``ridge`` is followed by k
     numbers for damping: zeros, or the mean squares of V's columns.
     """
     w, free, hessian = s.w, s.indices, numbers(s.gram)
     slope, p, z, move = after(w, k), after(w, 2 * k), after(w, 3 * k), after(w, 4 * k)
-    largest = _begin(s, count, k, beta, cold, fixed, zero)
+    largest = _begin(s, count, k, loss, linear, cold, fixed, zero)
     if largest == 0:
         return True
-    warm_up, size, drift = WARM_UP if cold and beta != 2 else 0, 0, SHORT
+    warm_up, size, drift = WARM_UP if cold and not loss.quadratic else 0, 0, SHORT
     for turn in range(-warm_up, steps):
-        if turn == 0 and beta == 1 and steps > 1:
+        if turn == 0 and loss.unit_denominator and steps > 1:
             mass = 0.0
             for c in range(k):
                 mass += w[c] * linear[c]
@@ -231,7 +240,7 @@ def improve_row(
                 w[c] *= w[c] * linear[c] > NEGLIGIBLE * mass
         if drift >= SHORT:
             _combine(s.y, s.v, count, k, w, zero)
-        _gradient(s, count, k, beta, largest, zero)
+        _gradient(s, count, k, loss, largest, zero)
         wanted = 0
         for c in range(fixed, k):
             pulled, pushed = total(s.sums[c]), total(s.sums[k + c]) + linear[c] + ridge[c] * w[c]
@@ -274,11 +283,11 @@ def improve_row(
             penalty_slope += move[c] * (linear[c] + ridge[c] * w[c])
             penalty_curve += move[c] * move[c] * ridge[c] / 2
         step, moved = 1.0, SHORT
-        done = descent <= CLOSE * norm or (beta == 2 and (cold or size == k - fixed))
-        if not done and beta != 2:
+        done = descent <= CLOSE * norm or (loss.quadratic and (cold or size == k - fixed))
+        if not done and not loss.quadratic:
             _combine(s.dy, s.v, count, k, move, zero)
             step, moved = _step_length(
-                s, count, beta, largest, descent, penalty_slope, penalty_curve, zero
+                s, count, loss, steep, largest, descent, penalty_slope, penalty_curve, zero
             )
             for t in range(count):
                 s.y[t] += step * s.dy[t]

@@ -4,24 +4,39 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.kernels.cpu.csr import Rows
 from conefactor.kernels.cpu.least_squares import LANES, VECTOR_BYTES
 from conefactor.kernels.cpu.row_newton import Space, improve_row, make_space, release_space
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
+from conefactor.kernels.runtime.entry_loss import EntryLoss
 from conefactor.kernels.runtime.jit import lean
 from conefactor.kernels.runtime.memory import first, item, numbers, release, scratch
 from conefactor.kernels.runtime.simd import total, zeros
 
 
 class RowProblem(NamedTuple):
-    """What every row minimises, and how hard. The arrays are float64, one number a component."""
+    """Each row w lowers its loss + linear·w + ridge·w²/2, in at most so many steps.
 
-    beta: float
-    linear: Any
-    ridge: Any
+    Attributes:
+        steep: whether the loss soars as the model of a positive entry nears zero.
+        linear: k columns; one row for all, or one for each.
+        ridge: k numbers.
+        fixed: this many entries at the start of each row stay as they are.
+        damping: V's mean squares, for shorter steps toward the same minimum.
+    """
+
+    loss: EntryLoss
+    steep: bool
+    linear: Array
+    ridge: Array
     steps: int
-    fixed: int = 0  # this many entries at the start of each row stay as they are
-    damping: Any = 0.0  # V's mean squares, for shorter steps toward the same minimum
+    fixed: int = 0
+    damping: Array | float = 0.0
+
+    def of(self, rows: slice) -> "RowProblem":
+        """The problem of some rows."""
+        return self if len(self.linear) == 1 else self._replace(linear=self.linear[rows])
 
 
 @lean
@@ -38,12 +53,13 @@ def _solve(
     queue: Any,
     X: Any,
     V: Any,
+    loss: EntryLoss,
     scale: float,
     weights: Any,
     starts: Any,
     columns: Any,
     W: Any,
-    beta: float,
+    steep: bool,
     linear: Any,
     ridge: Any,
     own_sums: bool,
@@ -77,9 +93,10 @@ def _solve(
                 summed = zero
                 for t in range(count * own_sums):
                     summed += s.u[t] * s.v[t * k + c]
-                s.w[c], slopes[c] = item(W, i, c), linear[c] + total(summed)
+                s.w[c] = item(W, i, c)
+                slopes[c] = item(linear, i if len(linear) > 1 else 0, c) + total(summed)
             failures[block] += not improve_row(
-                s, count, k, beta, slopes, first(ridge), cold, steps, fixed, zero
+                s, count, k, loss, steep, slopes, first(ridge), cold, steps, fixed, zero
             )
             for c in range(k):
                 W[i, c] = s.w[c]
@@ -106,7 +123,7 @@ def _run(
         if start is None
         else np.array(start, np.float64, order="C")
     )
-    kl = problem.beta == 1
+    kl = problem.loss.unit_denominator
     linear = problem.linear + V.sum(axis=0) if kl and complete else problem.linear
     failures = np.zeros(len(cuts) - 1, np.int64)
     _solve(
@@ -114,12 +131,13 @@ def _run(
         work,
         X,
         V,
+        problem.loss,
         scale,
         weights,
         starts,
         columns,
         W,
-        problem.beta,
+        problem.steep,
         linear,
         np.concatenate((problem.ridge, 0 * problem.ridge + problem.damping)),
         kl and not complete,
@@ -134,7 +152,7 @@ def _run(
 
 
 def _cost(k: int, problem: RowProblem) -> float:
-    return (k * (2 * k + 20) + 200.0) * (1 if problem.beta == 2 else min(problem.steps, 8))
+    return (k * (2 * k + 20) + 200.0) * (1 if problem.loss.quadratic else min(problem.steps, 8))
 
 
 def solve_dense(

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.kernels.cpu.beta import distance, model_floor, pull_and_push, weighed
 from conefactor.kernels.cpu.csr import Rows, sum_of_rows, vector_bytes
 from conefactor.kernels.cpu.sparse_product import row_major
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
+from conefactor.kernels.runtime.entry_loss import EntryLoss, model_floor, weighted
 from conefactor.kernels.runtime.memory import after, first, load, numbers, release, scratch, store
 from conefactor.kernels.runtime.simd import (
     REGISTER_BYTES,
@@ -33,15 +33,15 @@ def _gradient(width: int) -> BlockKernel:
         queue: Any,
         values: Any,
         V: Any,
+        loss: EntryLoss,
         starts: Any,
         columns: Any,
         weights: Any,
         W: Any,
-        beta: float,
         floor: float,
         measure: bool,
-        pulls: Any,
-        pushes: Any,
+        numerators: Any,
+        denominators: Any,
         losses: Any,
         cuts: Any,
         longest: int,
@@ -52,7 +52,8 @@ def _gradient(width: int) -> BlockKernel:
         x = scratch(none, 2 * room)
         y = after(x, room)
         for block in claim(queue):
-            top, loss, model = cuts[block], 0.0, 0.0
+            top = cuts[block]
+            divergence = model = 0.0
             while top < cuts[block + 1]:
                 start, bottom = starts[top], top
                 where = after(first(columns), start)
@@ -73,14 +74,17 @@ def _gradient(width: int) -> BlockKernel:
                     )
                     weight = where_above(lane_numbers(none), count - t * across - 0.5, 0, weight)
                     fitted = where_above(weight, 0, y[t], 1) + floor
-                    pull, push = pull_and_push(entry, fitted, beta)
+                    numerator, denominator = loss.gradient_parts(entry, fitted)
                     if measure:
-                        lost = distance(entry, fitted, pull, push, beta)
-                        loss += total(weighed(lost, entry, weight))
+                        lost = loss.value(entry, fitted)
+                        divergence += total(weighted(lost, entry, weight))
                         model += total(fitted * weight)
-                    x[t], y[t] = weighed(pull, entry, weight), weighed(push, entry, weight)
-                for o in range(int(pulls.size > 0) + int(pushes.size > 0)):
-                    out, terms = (pushes, numbers(y)) if o else (pulls, numbers(x))
+                    x[t], y[t] = (
+                        weighted(numerator, entry, weight),
+                        weighted(denominator, entry, weight),
+                    )
+                for o in range(int(numerators.size > 0) + int(denominators.size > 0)):
+                    out, terms = (denominators, numbers(y)) if o else (numerators, numbers(x))
                     for i in range(top, bottom):
                         e, count = starts[i] - start, starts[i + 1] - starts[i]
                         for c in range(0, k, lanes(zero)):
@@ -89,21 +93,21 @@ def _gradient(width: int) -> BlockKernel:
                             )
                             store(out, i, c, summed)
                 top = bottom
-            losses[block, 0], losses[block, 1] = loss, model
+            losses[block, 0], losses[block, 1] = divergence, model
         release(x)
 
     return sparse_gradient
 
 
 def gradient(
-    X: Rows, W: Any, V: Any, beta: float, outputs: int, measure: bool
+    X: Rows, W: Any, V: Any, loss: EntryLoss, outputs: int, measure: bool
 ) -> tuple[Any, Any, float, float]:
-    """Over the stored entries: pull @ V, push @ V, the divergence, and the sum of the model.
+    """Over the stored entries: numerator @ V, denominator @ V, the divergence, and the sum of the model.
 
     Only the first ``outputs`` products are computed.
     """
     m, k = W.shape
-    pulls, pushes = (np.empty((m if o < outputs else 0, k), V.dtype) for o in range(2))
+    numerators, denominators = (np.empty((m if o < outputs else 0, k), V.dtype) for o in range(2))
     cuts, work = X.cuts(k * 4 * (1 + outputs) + 300)
     losses = np.empty((len(cuts) - 1, 2))
     _gradient(vector_bytes(V))(
@@ -111,21 +115,21 @@ def gradient(
         work,
         X.values[None],
         row_major(V),
+        loss,
         X.starts,
         X.columns,
         X.weights[None],
         row_major(W),
-        beta,
         model_floor(V.dtype),
         measure,
-        pulls,
-        pushes,
+        numerators,
+        denominators,
         losses,
         cuts,
         X.longest,
     )
     divergence, model = losses.sum(axis=0).tolist() if measure else (0.0, 0.0)
-    return pulls, pushes, divergence, model
+    return numerators, denominators, divergence, model
 
 
 @BlockKernel

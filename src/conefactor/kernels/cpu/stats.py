@@ -23,7 +23,7 @@ WIDTH = 2 * REGISTER_BYTES  # two registers to each sum hide its latency
 MODEST = 2.0**-20, 2.0**60
 
 
-class Survey(NamedTuple):
+class DataStats(NamedTuple):
     """What the values hold, NaN left out. The sums are of the values times ``scale``."""
 
     scale: float  # the power of four that brings the largest value near 1
@@ -37,7 +37,7 @@ class Survey(NamedTuple):
 
 
 @BlockKernel
-def _survey(queue: Any, values: Any, copy: Any, scale: float, found: Any, size: int) -> None:
+def _stats(queue: Any, values: Any, copy: Any, scale: float, found: Any, size: int) -> None:
     zero = zeros(found, WIDTH)
     for block in claim(queue):
         high = low = sums = squares = positives = nans = zero
@@ -60,8 +60,8 @@ def _survey(queue: Any, values: Any, copy: Any, scale: float, found: Any, size: 
         found[block, 6] = total(nans)
 
 
-def survey(values: Any, copy: Any = None) -> tuple[Survey, float]:
-    """Survey a contiguous float array, and fill ``copy``, a float32 array like it, if given.
+def data_stats(values: Any, copy: Any = None) -> tuple[DataStats, float]:
+    """Measure a contiguous float array, and fill ``copy``, a float32 array like it, if given.
 
     Also returns the factor that the copy still needs, to be the values times the scale.
     """
@@ -72,7 +72,7 @@ def survey(values: Any, copy: Any = None) -> tuple[Survey, float]:
     found = np.empty((max(1, -(-flat.size // size)), 7))
 
     def run(scale: float) -> list[float]:
-        _survey(len(found), work, flat, target, scale, found, size)
+        _stats(len(found), work, flat, target, scale, found, size)
         if len(found) == 1:
             return list(found[0].tolist())
         return [*found[:, :3].max(axis=0).tolist(), *found[:, 3:].sum(axis=0).tolist()]
@@ -80,12 +80,14 @@ def survey(values: Any, copy: Any = None) -> tuple[Survey, float]:
     return summarised(run, values.itemsize)
 
 
-def summarised(run: Callable[[float], list[float]], itemsize: int) -> tuple[Survey, float]:
-    """What ``survey`` gives, from a device's pass over the values times a scale."""
+def summarised(run: Callable[[float], list[float]], itemsize: int) -> tuple[DataStats, float]:
+    """What ``data_stats`` gives, from a device's pass over the values times a scale."""
     high, low, least, sums, squares, positives, nans = run(1.0)
     limit = 63 if itemsize == 4 else 511
     rest = scale = 4.0 ** max(-limit, min(-(math.frexp(high)[1] // 2), limit))
     if 0 < high < math.inf and not MODEST[0] <= high <= MODEST[1]:
         rest, (_, _, least, sums, squares, _, _) = 1.0, run(scale)
     sums, squares = sums * rest, squares * rest**2
-    return Survey(scale, high, -low, -least * rest, sums, squares, int(positives), int(nans)), rest
+    return DataStats(
+        scale, high, -low, -least * rest, sums, squares, int(positives), int(nans)
+    ), rest

@@ -8,7 +8,15 @@ from conefactor.kernels.cuda.multiplicative import multiply
 from conefactor.kernels.cuda.sweep import sweep
 from conefactor.kernels.device import Device
 
-CUDA = Device("cuda", cupy, cupy.asnumpy, sweep, multiply, solve_rows)
+
+class Gpu(Device):
+    xp = cupy
+    sweep = staticmethod(sweep)
+    multiply = staticmethod(multiply)
+    solve_rows = staticmethod(solve_rows)
+
+
+CUDA = Gpu()
 
 
 def free_bytes() -> int:

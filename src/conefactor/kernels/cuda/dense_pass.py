@@ -12,11 +12,11 @@ import numpy as np
 from cupyx import jit
 from numpy import float64, int32
 
-from conefactor.kernels.cpu.beta import model_floor
 from conefactor.kernels.cuda import beta as terms
 from conefactor.kernels.cuda.beta import MEASURE, NEWTON, PRODUCT, Pass
 from conefactor.kernels.cuda.language import THREADS, blocks_for, kernel, padded, unrolling
 from conefactor.kernels.cuda.registers import registers
+from conefactor.kernels.runtime.entry_loss import model_floor
 
 ENOUGH_BLOCKS = 1024  # several for each multiprocessor of a large card
 LEAST_SPAN = 128  # columns to a part; a multiple of every tile's depth

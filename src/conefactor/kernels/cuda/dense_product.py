@@ -26,7 +26,7 @@ def product(X: Any, scale: float, V: Any, mode: int = 0) -> Any:
         library.setMathMode(handle, before)
 
 
-def rough_product(X: Any, scale: float, V: Any) -> Any:
+def tf32_product(X: Any, scale: float, V: Any) -> Any:
     """The same for float32, with X rounded to TF32."""
     n, k = V.shape
     Vt, split = cupy.ascontiguousarray(V.T), cupy.empty((2 * k, n), np.float32)

@@ -12,11 +12,11 @@ import numpy as np
 from cupyx import jit
 from numpy import float64, int32, int64
 
-from conefactor.kernels.cpu.beta import model_floor
 from conefactor.kernels.cuda import beta as terms
 from conefactor.kernels.cuda.beta import MEASURE, NEWTON, PRODUCT, Pass
 from conefactor.kernels.cuda.language import THREADS, blocks_for, kernel, padded
 from conefactor.kernels.cuda.registers import registers
+from conefactor.kernels.runtime.entry_loss import model_floor
 
 SEGMENT = 512  # entries, at most
 WARP, TEAM = 32, 8  # the lanes of a warp, and of an entry

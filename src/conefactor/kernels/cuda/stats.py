@@ -7,7 +7,7 @@ from cupy import fmax, fmin
 from cupyx import jit
 from numpy import float32, float64, inf, int32, int64
 
-from conefactor.kernels.cpu.stats import Survey, summarised
+from conefactor.kernels.cpu.stats import DataStats, summarised
 from conefactor.kernels.cuda.language import THREADS, blocks_for, kernel
 
 MOST_BLOCKS = 2048
@@ -15,8 +15,8 @@ LEAST_EACH = 16  # values to a thread
 
 
 @kernel
-def _survey() -> Any:
-    def survey(values: Any, copy: Any, scale: Any, endless: Any, found: Any) -> None:
+def _stats() -> Any:
+    def data_stats(values: Any, copy: Any, scale: Any, endless: Any, found: Any) -> None:
         t = int32(jit.grid(1))
         high = float64(0)
         low = float64(0)
@@ -46,10 +46,10 @@ def _survey() -> Any:
         found[5, t] = positives
         found[6, t] = nans
 
-    return survey
+    return data_stats
 
 
-def survey(values: Any, copy: Any = None) -> tuple[Survey, float]:
+def data_stats(values: Any, copy: Any = None) -> tuple[DataStats, float]:
     """As on the CPU. The values are contiguous, and the copy is in the same order."""
     order = "C" if values.flags.c_contiguous else "F"
     flat = values.ravel(order)
@@ -58,7 +58,7 @@ def survey(values: Any, copy: Any = None) -> tuple[Survey, float]:
     found = cupy.empty((7, blocks * THREADS))
 
     def run(scale: float) -> list[float]:
-        _survey()[blocks, THREADS](flat, target, float64(scale), float64(inf), found)
+        _stats()[blocks, THREADS](flat, target, float64(scale), float64(inf), found)
         return [*found[:3].max(axis=1).tolist(), *found[3:].sum(axis=1).tolist()]
 
     return summarised(run, values.itemsize)

@@ -13,6 +13,7 @@ import numba
 from numba import types
 
 from conefactor.kernels.runtime import threads
+from conefactor.kernels.runtime.entry_loss import EntryLoss, LossType, loss_type
 from conefactor.kernels.runtime.fork_join import alone, crew_in
 from conefactor.kernels.runtime.fork_join import claim as claim
 from conefactor.kernels.runtime.jit import LEAN, cached
@@ -31,30 +32,42 @@ def block_size(length: int, work: float, unit: int = 1) -> int:
     return (int(max(length - 1, 0) / blocks) // unit + 1) * unit
 
 
+def _type_of(argument: Any) -> Any:
+    if isinstance(argument, EntryLoss):
+        return loss_type(type(argument))
+    layout = "A" if argument.ndim == 2 else "C"
+    return types.Array(numba.from_dtype(argument.dtype), argument.ndim, layout)
+
+
 class BlockKernel:
     """Decorates ``function(queue, a, b, ...)``, which does each ``block in claim(queue)``.
 
     It is compiled once for each pair of dtypes of ``a`` and ``b``, which must decide all other
-    dtypes. Arrays of two dimensions may have any strides; others are contiguous.
+    dtypes, and for each class of loss, if the argument after those is one. Arrays of two dimensions
+    may have any strides; others are contiguous.
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
         self._parameters = inspect.signature(function).parameters.values()
-        self._dispatcher = cached(numba.njit(**LEAN)(function))
+        self._function = function
+        self._dispatchers: list[Any] = []  # they own the compiled code
         self._compiled: dict[Any, Callable[..., None]] = {}
 
     def _compile(self, *arguments: Any) -> Callable[..., None]:
         scalars = {int: types.int64, float: types.float64, bool: types.boolean}
         signature = tuple(
-            scalars.get(parameter.annotation)
-            or types.Array(numba.from_dtype(a.dtype), a.ndim, "A" if a.ndim == 2 else "C")
-            for parameter, a in zip(self._parameters, arguments, strict=True)
+            scalars.get(parameter.annotation) or _type_of(argument)
+            for parameter, argument in zip(self._parameters, arguments, strict=True)
         )
-        return self._dispatcher.compile(signature)  # type: ignore[no-any-return]
+        dispatcher = numba.njit(**LEAN)(self._function)
+        if all(kind.cacheable for kind in signature if isinstance(kind, LossType)):
+            cached(dispatcher)
+        self._dispatchers.append(dispatcher)
+        return dispatcher.compile(signature)  # type: ignore[no-any-return]
 
     def __call__(self, blocks: int, work: float, *arguments: Any) -> None:
         """Run this many blocks, which together are this much work."""
-        key = arguments[0].dtype, arguments[1].dtype
+        key = arguments[0].dtype, arguments[1].dtype, type(arguments[2])
         if (compiled := self._compiled.get(key)) is None:
             compiled = self._compiled[key] = self._compile(alone(blocks), *arguments)
         if work < WORTH_A_THREAD or blocks == 1:

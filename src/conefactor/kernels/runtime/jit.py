@@ -27,6 +27,7 @@ OPTIONS = {
 }
 # Code that makes no arrays needs no reference counts or rewrites, and compiles a fifth sooner.
 LEAN = OPTIONS | {"_nrt": False, "no_rewrites": True}
+INLINED = LEAN | {"forceinline": True}
 
 
 @cache
@@ -48,6 +49,11 @@ def _or_uncached(index: str) -> Iterator[None]:
             Path(index).unlink()
 
 
+def source_stamp(module: str) -> list[int]:
+    """Changes whenever the text of the module's functions, or of any that they call, does."""
+    return [zlib.crc32(Path(file).read_bytes()) for file in sorted(_sources(module))]
+
+
 def cached(dispatcher: Any) -> Any:
     """Keep a Numba function's code on disk, unless no cache folder is writable.
 
@@ -55,8 +61,7 @@ def cached(dispatcher: Any) -> Any:
     update to a subroutine elsewhere. So those files go into the cache's stamp too.
     """
     with suppress(RuntimeError, OSError, AttributeError):  # these names are private to Numba
-        files = sorted(_sources(dispatcher.py_func.__module__))
-        stamp = [zlib.crc32(Path(file).read_bytes()) for file in files]
+        stamp = source_stamp(dispatcher.py_func.__module__)
         dispatcher.enable_caching()
         store = dispatcher._cache._cache_file
         store._source_stamp = stamp
@@ -83,4 +88,4 @@ def lean(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A lean subroutine for an inner loop, where vectors must stay in their registers."""
-    return cast(Function, register_jitable(**LEAN, forceinline=True)(function))
+    return cast(Function, register_jitable(**INLINED)(function))

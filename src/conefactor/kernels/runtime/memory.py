@@ -14,7 +14,7 @@ from conefactor.kernels.runtime.simd import (
     I64,
     REGISTER_BYTES,
     TILE_BYTES,
-    Vector,
+    VectorType,
     as_vector,
     call,
     primitive,
@@ -84,7 +84,7 @@ def load(array: Any, i: Any, j: Any, like: Any) -> Any:
     def emit(context: Any, builder: Any, value: Any, i: Any, j: Any, _: Any) -> Any:
         A = _Array(context, builder, array, value)
         loaded = _access(builder, A.at(i, j), like.lanes, builder.sub(A.shape[1], j))
-        return as_vector(context, builder, loaded, Vector(array.dtype, like.lanes), like)
+        return as_vector(context, builder, loaded, VectorType(array.dtype, like.lanes), like)
 
     return like, emit
 
@@ -95,7 +95,7 @@ def store(array: Any, i: Any, j: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, value: Any, i: Any, j: Any, lanes: Any) -> None:
         A = _Array(context, builder, array, value)
-        lanes = as_vector(context, builder, lanes, vector, Vector(array.dtype, vector.lanes))
+        lanes = as_vector(context, builder, lanes, vector, VectorType(array.dtype, vector.lanes))
         _access(builder, A.at(i, j), vector.lanes, builder.sub(A.shape[1], j), lanes)
 
     return types.void, emit
@@ -169,7 +169,7 @@ def transpose_square(array: Any, i: Any, j: Any, tiles: Any, lane: Any, scale: A
     The array's columns are contiguous. Entries outside it count as zero.
     """
     side = REGISTER_BYTES * 8 // tiles.dtype.dtype.bitwidth
-    source, target = Vector(array.dtype, side), Vector(tiles.dtype.dtype, side)
+    source, target = VectorType(array.dtype, side), VectorType(tiles.dtype.dtype, side)
 
     def emit(context: Any, b: Any, value: Any, i: Any, j: Any, out: Any, at: Any, by: Any) -> None:
         A = _Array(context, b, array, value)

@@ -7,7 +7,7 @@ name their vectors. A number beside a vector is cast to its dtype and repeated i
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from llvmlite import ir
 from numba import config, types
@@ -26,7 +26,20 @@ TILE_BYTES = 256 if _AVX512 else 64
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
 
-class Vector(types.Type):  # type: ignore[misc]
+class Vector(Protocol):
+    """A few floats, in a kernel."""
+
+    def __add__(self, other: "Vector | float") -> "Vector": ...
+    def __sub__(self, other: "Vector | float") -> "Vector": ...
+    def __mul__(self, other: "Vector | float") -> "Vector": ...
+    def __truediv__(self, other: "Vector | float") -> "Vector": ...
+    def __radd__(self, other: float) -> "Vector": ...
+    def __rsub__(self, other: float) -> "Vector": ...
+    def __rmul__(self, other: float) -> "Vector": ...
+    def __rtruediv__(self, other: float) -> "Vector": ...
+
+
+class VectorType(types.Type):  # type: ignore[misc]
     """The Numba type of ``lanes`` floats."""
 
     def __init__(self, dtype: Any, lanes: int) -> None:
@@ -34,9 +47,9 @@ class Vector(types.Type):  # type: ignore[misc]
         super().__init__(f"Vector({dtype}, {lanes})")
 
 
-@register_model(Vector)
+@register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
@@ -86,9 +99,9 @@ def repeat(builder: Any, value: Any, lanes: int) -> Any:
     return shuffle(builder, one, one, [0] * lanes)
 
 
-def as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+def as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: VectorType) -> Any:
     """Emit a number or a vector as the type ``vector``."""
-    if not isinstance(kind, Vector):
+    if not isinstance(kind, VectorType):
         return repeat(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
     if kind.dtype == vector.dtype:
         return value
@@ -98,7 +111,7 @@ def as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector)
 
 def _binary(functions: list[Any], emit: Callable[[Any, Any, Any], Any]) -> None:
     def typer(a: Any, b: Any) -> Any:
-        return next((kind for kind in (a, b) if isinstance(kind, Vector)), None)
+        return next((kind for kind in (a, b) if isinstance(kind, VectorType)), None)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b = (
@@ -109,7 +122,11 @@ def _binary(functions: list[Any], emit: Callable[[Any, Any, Any], Any]) -> None:
 
     for function in functions:
         type_callable(function)(lambda _: typer)
-        for pair in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        for pair in (
+            (VectorType, VectorType),
+            (VectorType, types.Number),
+            (types.Number, VectorType),
+        ):
             lower_builtin(function, *pair)(generate)
 
 
@@ -131,8 +148,14 @@ _binary([maximum], _greater)
 @primitive
 def zeros(array: Any, size: Any) -> Any:
     """A vector of zeros of the array's dtype, ``size`` bytes long. ``size`` is a constant."""
-    vector = Vector(array.dtype, size.literal_value * 8 // array.dtype.bitwidth)
+    vector = VectorType(array.dtype, size.literal_value * 8 // array.dtype.bitwidth)
     return vector, lambda context, *_: context.get_value_type(vector)(None)
+
+
+@primitive
+def like(vector: Any, number: Any) -> Any:
+    """A vector of this one's type, with the number in every lane."""
+    return vector, lambda context, b, _, value: as_vector(context, b, value, number, vector)
 
 
 @primitive

@@ -3,26 +3,31 @@
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, sparray
 
+from conefactor.arrays import Array, Booleans
 from conefactor.errors import ConefactorWarning, InputError
-from conefactor.kernels.cpu.stats import Survey, survey
-from conefactor.matrix.input.table import Names, Table, as_table, canonical, float_array
+from conefactor.kernels.cpu.stats import DataStats, data_stats
+from conefactor.matrix.input.conversion import canonical, float_array
+from conefactor.matrix.input.table import Names, Table, as_table
 
 Locate = Callable[[int], str]  # from a position in the values, in C order, to words for it
 Shape = tuple[int | None, int | None]
+Weights: TypeAlias = Array | csr_array  # dense ones broadcast to X's shape
 
 ROUNDING_ERRORS = 16  # a negative within this many of the largest entry's is taken for a zero
 
 
-def locator(table: Table, csr: Any = None, transposed: bool = False) -> Locate:
+def locator(table: Table, csr: csr_array | None = None, transposed: bool = False) -> Locate:
     """Names the places of a table's dense values, or of the stored values of its CSR form."""
 
     def locate(position: int) -> str:
         if csr is None:
-            place = divmod(position, table.values.shape[1])
+            place = divmod(position, table.shape[1])
         else:
             place = int((csr.indptr <= position).sum()) - 1, int(csr.indices[position])
         i, j = place[::-1] if transposed else place
@@ -34,49 +39,49 @@ def locator(table: Table, csr: Any = None, transposed: bool = False) -> Locate:
     return locate
 
 
-def _count(wrong: Any, locate: Locate) -> str:
+def _count(wrong: Booleans, locate: Locate) -> str:
     count = int(np.count_nonzero(wrong))
     first = locate(int(wrong.argmax()))
     return f"1 entry, at {first}" if count == 1 else f"{count:,} entries, the first at {first}"
 
 
 def checked(
-    values: Any,
+    values: Array,
     name: str,
     locate: Locate,
     nan_advice: str | None,
-    copy: Any = None,
-    survey: Callable[[Any, Any], tuple[Survey, float]] = survey,
-) -> tuple[Any, Survey, float]:
-    """The values, finite and nonnegative, with what ``survey`` gives for them.
+    copy: Array | None = None,
+    measure: Callable[[Array, Array | None], tuple[DataStats, float]] = data_stats,
+) -> tuple[Array, DataStats, float]:
+    """The values, finite and nonnegative, with what ``data_stats`` gives for them.
 
     NaN is refused with the advice given, or allowed if there is none.
     """
-    found, rest = survey(values, copy)
-    if found.nans and nan_advice is not None:
+    stats, rest = measure(values, copy)
+    if stats.nans and nan_advice is not None:
         raise InputError(
             f"Input {name} contains NaN: {_count(np.isnan(values), locate)}. {nan_advice}"
         )
-    if math.isinf(found.largest) or math.isinf(found.lowest):
+    if math.isinf(stats.largest) or math.isinf(stats.lowest):
         raise InputError(
             f"Input {name} contains infinity or a value too large for {values.dtype!r}: "
             f"{_count(np.isinf(values), locate)}. Replace or drop them first."
         )
-    if found.lowest == 0:
-        return values, found, rest
+    if stats.lowest == 0:
+        return values, stats, rest
     count = int(np.count_nonzero(values < 0))
     fact = (
         f"{name} has {count:,} negative {'entry' if count == 1 else 'entries'}; the lowest is "
-        f"{found.lowest:.3g} at {locate(int(np.nanargmin(values)))}."
+        f"{stats.lowest:.3g} at {locate(int(np.nanargmin(values)))}."
     )
-    if -found.lowest > ROUNDING_ERRORS * float(np.finfo(values.dtype).eps) * found.largest:
+    if -stats.lowest > ROUNDING_ERRORS * float(np.finfo(values.dtype).eps) * stats.largest:
         raise InputError(
             f"Negative values in data passed to NMF (input {name}): {fact} Clip or shift the data "
             "first."
         )
     warnings.warn(f"{fact} That is rounding error, and is read as zero.", ConefactorWarning, 4)
     values = np.maximum(values, 0)
-    return values, *survey(values, copy)
+    return values, *measure(values, copy)
 
 
 def _check_order(name: str, theirs: Names, ours: Names) -> None:
@@ -89,58 +94,56 @@ def _check_order(name: str, theirs: Names, ours: Names) -> None:
         )
 
 
-def checked_factor(F: Any, name: str, shape: Shape, columns: Names = None) -> Any:
+def checked_factor(F: object, name: str, shape: Shape, columns: Names = None) -> Array:
     """A caller's factor as a dense, finite, nonnegative array; None in ``shape`` allows any.
 
     ``columns`` are X's names, for a factor that has X's columns.
     """
-    return surveyed_factor(F, name, shape, columns)[0]
+    return measured_factor(F, name, shape, columns)[0]
 
 
-def surveyed_factor(F: Any, name: str, shape: Shape, columns: Names = None) -> tuple[Any, float]:
+def measured_factor(F: object, name: str, shape: Shape, columns: Names) -> tuple[Array, float]:
     """``checked_factor``, and its largest entry."""
-    table = as_table(F, name)
+    table = as_table(F, name).in_memory(name)
     _check_order(name, table.column_names, columns)
-    values = table.values
-    if not isinstance(values, np.ndarray):
-        values = values.toarray()
-    for axis, (got, wanted) in enumerate(zip(values.shape, shape, strict=True)):
+    for axis, got, wanted in zip(("first", "second"), table.shape, shape, strict=True):
         if wanted not in (None, got):
             raise InputError(
-                f"Array with wrong {('first', 'second')[axis]} dimension passed to NMF (input "
-                f"{name}). Expected {wanted}, but got {got}: {name} has shape {values.shape}."
+                f"Array with wrong {axis} dimension passed to NMF (input {name}). Expected "
+                f"{wanted}, but got {got}: {name} has shape {table.shape}."
             )
-    values, found, _ = checked(float_array(values), name, locator(table), "Replace them first.")
-    return values, found.largest
+    values = float_array(table.values.toarray() if table.kind == "sparse" else table.values)
+    values, stats, _ = checked(values, name, locator(table), "Replace them first.")
+    return values, stats.largest
 
 
 def checked_weights(
-    weights: Any, shape: tuple[int, int], columns: Names = None
-) -> tuple[Any, float]:
-    """Weights over their largest, as CSR or a dense array that broadcasts; and the largest."""
+    weights: ArrayLike | sparray, shape: tuple[int, int], columns: Names = None
+) -> tuple[Weights, float]:
+    """Weights over their largest; and the largest."""
     if np.ndim(weights) == 1:
         raise InputError(
             "weights has one dimension, so it could be of rows or of columns. Pass "
             "weights[:, None] for rows, or weights[None, :] for columns."
         )
-    table = as_table(weights, "weights")
+    table = as_table(weights, "weights").in_memory("weights")
     _check_order("weights", table.column_names, columns)
-    dense = isinstance(table.values, np.ndarray)
-    pairs = zip(table.values.shape, shape, strict=True)
+    dense = table.kind == "dense"
+    pairs = zip(table.shape, shape, strict=True)
     if any(got != wanted and not (dense and got == 1) for got, wanted in pairs):
         raise InputError(
-            f"weights has shape {table.values.shape}, but X has {shape}. Give one weight an entry, "
-            "or a single row or column of them."
+            f"weights has shape {table.shape}, but X has {shape}. Give one weight an entry, or a "
+            "single row or column of them."
         )
     csr = None if dense else canonical(table.values.tocsr())[0]
     values = float_array(table.values) if csr is None else csr.data
     advice = "Give a missing entry the weight 0."
-    values, found, _ = checked(values, "weights", locator(table, csr), advice)
-    if found.largest == 0:
+    values, stats, _ = checked(values, "weights", locator(table, csr), advice)
+    if stats.largest == 0:
         raise InputError("Every weight is zero, so there is nothing to fit.")
-    values = np.divide(values, found.largest, dtype=np.float64)
+    values = np.divide(values, stats.largest, dtype=np.float64)
     if csr is None:
-        return values, found.largest
-    csr = type(csr)((values, csr.indices.copy(), csr.indptr.copy()), shape)
+        return values, stats.largest
+    csr = csr_array((values, csr.indices.copy(), csr.indptr.copy()), shape)
     csr.eliminate_zeros()
-    return csr, found.largest
+    return csr, stats.largest

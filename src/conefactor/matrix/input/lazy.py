@@ -2,26 +2,30 @@
 
 import math
 import sys
-from typing import Any
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from conefactor.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 LOADED_WHOLE = 64 << 20  # bytes: a smaller file is simply read
 BLOCK = 16 << 20  # bytes: a block stays in the last cache while it is used twice
 LEAST_ROWS = 128  # a block hands on n x k numbers, so it holds at least this many times n
 
 
-def library(X: Any) -> str:
+def library(X: object) -> str:
     return type(X).__module__.partition(".")[0]
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: object) -> bool:
     return library(X) == "dask"
 
 
-def is_lazy(X: Any) -> bool:
+def is_lazy(X: object) -> bool:
     """Whether X is read by slicing. A class of one's own says so with ``on_disk = True``."""
     return (
         isinstance(X, np.memmap)
@@ -56,7 +60,7 @@ def row_cuts(X: Any, block: int) -> list[int]:
     """The first row of each block, and the end. A file's own chunks are never split."""
     m, n = X.shape
     if is_dask(X):
-        return np.unique(np.cumsum([0, *X.chunks[0]])).tolist()  # type: ignore[no-any-return]
+        return sorted({0, *accumulate(map(int, X.chunks[0]))})
     if getattr(X, "format", "csr") != "csr" and is_lazy(X):
         raise InputError(
             "X is stored by columns (CSC), so its rows cannot be read a block at a time. Save it "
@@ -67,7 +71,7 @@ def row_cuts(X: Any, block: int) -> list[int]:
     return [*range(0, m, -(-rows // chunk) * chunk), m]
 
 
-def dask_client(needed: bool = False) -> Any:
+def dask_client(needed: bool = False) -> "Client | None":
     """The current Dask client; if there is none, None or an error."""
     try:
         return sys.modules["distributed"].default_client()

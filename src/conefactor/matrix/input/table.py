@@ -1,89 +1,163 @@
-"""From what callers bring to a 2-D array of numbers, dense or sparse, and its labels."""
+"""Recognising what a caller brings: its numbers, where they are, and their labels."""
 
 import os
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 
 from conefactor.errors import InputError, InputTypeError
-from conefactor.matrix.input import gpu as cuda
-from conefactor.matrix.input import lazy
+from conefactor.matrix.input import gpu, lazy
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Names = tuple[str, ...] | None
+Kind = Literal["dense", "sparse", "gpu", "sparse gpu", "mapped", "file", "dask"]
 
 MAX_SIDE = 2**31 - 1  # column numbers are int32
 
 
 class Table(NamedTuple):
-    """The caller's numbers, still in the caller's memory where possible."""
+    """A 2-D array of real numbers, still in the caller's memory or file.
+
+    Attributes:
+        first_row: where the values begin, if they are a block of a longer table.
+    """
 
     values: Any
+    kind: Kind
     row_names: Names = None
     column_names: Names = None
-    first_row: int = 0  # where the values begin, if they are a block of a longer table
+    first_row: int = 0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        m, n = self.values.shape
+        return m, n
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.kind in ("gpu", "sparse gpu")
+
+    @property
+    def lazy(self) -> bool:
+        """Whether the values are read by slicing."""
+        return self.kind in ("mapped", "file", "dask")
+
+    def in_memory(self, name: str = "X") -> "Table":
+        """The table as ``"dense"`` or ``"sparse"``: loaded, or copied from the GPU."""
+        if not (self.lazy or self.on_gpu):
+            return self
+        values = lazy.load(self.values) if self.lazy else gpu.to_host(self.values)
+        return self.holding(values, name)
+
+    def for_cupy(self) -> "Table":
+        """The table as an array that CuPy can take: its own, or one in memory."""
+        if not self.on_gpu:
+            return self.in_memory()
+        return self._replace(values=_numbers(gpu.as_cupy(self.values), self.kind, "X"))
+
+    def holding(self, values: object, name: str = "X") -> "Table":
+        """These values, which are on the host, under the same labels."""
+        kind: Kind = "sparse" if scipy.sparse.issparse(values) else "dense"
+        return self._replace(values=_numbers(values, kind, name), kind=kind)
 
 
-def _names(labels: Any) -> Names:
-    plain_numbering = getattr(labels, "start", None) == 0 and labels.step == 1
+def _names(labels: Iterable[object] | None) -> Names:
+    plain_numbering = (getattr(labels, "start", None), getattr(labels, "step", None)) == (0, 1)
     return None if labels is None or plain_numbering else tuple(map(str, list(labels)))
 
 
-def labels_of(X: Any) -> tuple[Any, Any] | None:
+def labels_of(X: Any) -> tuple[Names, Names] | None:
     """The row and column labels of an AnnData or a ``read_matrix`` result; otherwise None."""
     if hasattr(X, "columns"):  # a data frame has an attribute for each of its columns
         return None
     if hasattr(X, "obs_names"):
-        return X.obs_names, X.var_names
-    return (X.row_names, X.column_names) if hasattr(X, "row_names") and hasattr(X, "X") else None
+        return _names(X.obs_names), _names(X.var_names)
+    if hasattr(X, "row_names") and hasattr(X, "X"):
+        return _names(X.row_names), _names(X.column_names)
+    return None
 
 
-def _frame_values(frame: Any, name: str) -> Any:
-    if not hasattr(frame, "iloc"):
-        return frame
-    kinds = set(frame.dtypes)
-    if kinds and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
+def _holds_numbers(column: "pd.Series") -> bool:
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "buif"
+    try:
+        column.dropna().to_numpy(dtype=np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _frame_values(frame: "pd.DataFrame", name: str) -> object:
+    dtypes = set(frame.dtypes)
+    if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
         return frame.sparse.to_coo()
-    if all(isinstance(kind, np.dtype) and kind.kind in "buifc" for kind in kinds):
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "buifc" for dtype in dtypes):
         return frame.to_numpy()
-    for column, kind in frame.dtypes.items():
-        try:
-            if kind.kind not in "buifO":
-                raise ValueError
-            if kind.kind == "O":
-                frame[column].dropna().to_numpy(dtype=np.float64)
-        except (TypeError, ValueError):
+    for label, column in frame.items():
+        if not _holds_numbers(column):
             raise InputError(
-                f"Column {column!r} of {name} holds {kind} values that are not numbers. Drop it, "
-                "or make it the index."
-            ) from None
-    return frame.to_numpy(
-        na_value=np.nan, dtype=np.float64 if "O" not in {k.kind for k in kinds} else object
-    )
+                f"Column {label!r} of {name} holds {column.dtype} values that are not numbers. "
+                "Drop it, or make it the index."
+            )
+    has_objects = any(dtype.kind == "O" for dtype in dtypes)
+    return frame.to_numpy(na_value=np.nan, dtype=object if has_objects else np.float64)
 
 
-def _numbers(values: Any, name: str) -> Any:
-    if type(values) is np.ndarray and values.dtype.kind == "f":
-        return values
+def _unwrapped(X: Any, name: str) -> tuple[Any, Names, Names]:
+    """What holds the numbers, with the labels of the rows and of the columns."""
+    if labels := labels_of(X):
+        return X.X, *labels
+    if hasattr(X, "to_dask_array"):
+        return X.to_dask_array(lengths=True), None, _names(X.columns)
+    if not hasattr(X, "columns"):
+        return X, None, None
+    if hasattr(X, "iloc"):
+        return _frame_values(X, name), _names(X.index), _names(X.columns)
+    return X, None, _names(X.columns)
+
+
+def _kind(values: object) -> Kind:
+    if gpu.on_gpu(values):
+        return "sparse gpu" if hasattr(values, "tocsr") else "gpu"
+    if lazy.is_lazy(values):
+        return (
+            "mapped"
+            if isinstance(values, np.memmap)
+            else "dask"
+            if lazy.is_dask(values)
+            else "file"
+        )
+    return "sparse" if scipy.sparse.issparse(values) else "dense"
+
+
+def _as_array(values: object, name: str) -> NDArray[np.generic]:
     if values is None:
         raise InputError(f"{name} holds no numbers: it is None, or an AnnData whose X is None.")
     if isinstance(values, str | os.PathLike):
         raise InputError(f"{name} is text or a path, not numbers. Read a file with read_matrix.")
-    if scipy.sparse.issparse(values) or cuda.on_gpu(values):
-        array = values
-    else:
-        try:
-            array = values if isinstance(values, np.ndarray) else np.asarray(values)
-            if array.dtype.kind in "OSU":
-                array = array.astype(np.float64)
-        except (TypeError, ValueError, OverflowError) as error:
-            kind = InputTypeError if isinstance(error, TypeError) else InputError
-            raise kind(f"{name} is not a rectangular table of numbers: {error}") from None
-    if array.dtype.kind == "c":
+    try:
+        array = values if isinstance(values, np.ndarray) else np.asarray(values)
+        return array.astype(np.float64) if array.dtype.kind in "OSU" else array
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = InputTypeError if isinstance(error, TypeError) else InputError
+        raise kind(f"{name} is not a rectangular table of numbers: {error}") from None
+
+
+def _numbers(values: Any, kind: Kind, name: str) -> object:
+    """The values as an array of real numbers with two dimensions."""
+    if kind == "dense":
+        values = _as_array(values, name)
+    if values.dtype.kind == "c":
         raise InputError(f"Complex data not supported: {name} is complex. Pass its magnitudes.")
-    if array.dtype.kind not in "buif":
-        raise InputTypeError(f"{name} holds {array.dtype} values, which are not numbers.")
-    return array
+    if values.dtype.kind not in "buif":
+        raise InputTypeError(f"{name} holds {values.dtype} values, which are not numbers.")
+    _check_shape(values.shape, name)
+    return values
 
 
 def _check_shape(shape: tuple[int, ...], name: str) -> None:
@@ -103,83 +177,19 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
             raise InputError(f"{name} has {length:,} {what}s; the limit is {MAX_SIDE:,}.")
 
 
-def as_table(X: Any, name: str = "X", keep_on_gpu: bool = False, keep_lazy: bool = False) -> Table:
-    """Unwrap an array, sparse matrix, data frame, AnnData or ``read_matrix`` result.
+def as_table(X: object, name: str = "X") -> Table:
+    """Recognise an array, sparse matrix, data frame, AnnData or ``read_matrix`` result.
 
-    Numbers on a GPU are copied to the host, unless they are to be kept there, as CuPy's. Those in a
-    file or a Dask array are loaded, unless they are to be kept lazy.
+    This is the one place that asks what X is. A ``Table`` passes through.
     """
-    rows = columns = None
-    if type(X) is not np.ndarray:
-        if labels := labels_of(X):
-            X, (rows, columns) = X.X, map(_names, labels)
-        elif hasattr(X, "to_dask_array"):
-            X, columns = X.to_dask_array(lengths=True), _names(X.columns)
-        elif hasattr(X, "columns"):
-            rows, columns = _names(X.index if hasattr(X, "iloc") else None), _names(X.columns)
-            X = _frame_values(X, name)
-        if cuda.on_gpu(X):
-            X = cuda.as_cupy(X) if keep_on_gpu else cuda.to_host(X)
-        elif lazy.is_lazy(X):
-            X = lazy.with_known_shape(X)
-            _check_shape(X.shape, name)
-            if keep_lazy:
-                return Table(X, rows, columns)
-            X = lazy.load(X)
-    array = _numbers(X, name)
-    _check_shape(array.shape, name)
-    return Table(array, rows, columns)
-
-
-def float_dtype(array: Any) -> Any:
-    """Float32 if that holds the array's values exactly, and otherwise float64."""
-    kind, size = array.dtype.kind, array.dtype.itemsize
-    narrow = size <= 2 or (kind == "f" and size == 4)
-    if kind in "iu" and not narrow and array.size:
-        array = np.asarray(array)  # without any mask, which may hide every entry
-        narrow = max(int(array.max()), -int(array.min())) <= 2**24
-    return np.dtype(np.float32 if narrow else np.float64)
-
-
-def float_array(array: Any) -> Any:
-    """A dense array as contiguous float32 or float64, exactly; a copy only if it must be.
-
-    Masked entries become NaN.
-    """
-    dtype = float_dtype(array)
-    if isinstance(array, np.ma.MaskedArray):
-        array = np.ma.filled(array.astype(dtype), np.nan)
-    array = np.asarray(array)
-    if array.dtype == dtype and array.flags.forc and array.flags.aligned:
-        return array
-    return array.astype(dtype, order="F" if array.flags.f_contiguous else "C")
-
-
-def check_indices(csr: Any, shape: tuple[int, int]) -> None:
-    """Refuse a CSR matrix that would lead a kernel outside its arrays."""
-    if csr.nnz and not 0 <= csr.indices.min() <= csr.indices.max() < csr.shape[1]:
-        raise InputError(f"The sparse matrix of shape {shape} has indices outside it.")
-    if (csr.indptr[1:] < csr.indptr[:-1]).any():
-        raise InputError("The sparse matrix is damaged: its indptr decreases.")
-
-
-def canonical(A: Any) -> tuple[Any, bool]:
-    """A sparse matrix as CSR without duplicates, and whether that is its transpose.
-
-    The caller's matrix is never rewritten. Zeros that only pad a block or a diagonal are dropped.
-    """
-    transposed = A.format == "csc"
-    if A.format in ("csr", "csc"):
-        shape = A.shape[::-1] if transposed else A.shape
-        csr = scipy.sparse.csr_array((float_array(A.data), A.indices, A.indptr), shape)
-        check_indices(csr, A.shape)
-        if csr.has_canonical_format:
-            return csr, transposed
-    else:
-        csr = A.tocoo()
-        csr = scipy.sparse.coo_array((csr.data.astype(np.float64), csr.coords), A.shape).tocsr()
-    csr = csr.astype(np.float64, copy=A.format in ("csr", "csc"))
-    csr.sum_duplicates()
-    if A.format in ("bsr", "dia"):
-        csr.eliminate_zeros()
-    return csr, transposed
+    if isinstance(X, Table):
+        return X
+    if type(X) is np.ndarray:
+        return Table(_numbers(X, "dense", name), "dense")
+    values, rows, columns = _unwrapped(X, name)
+    kind = _kind(values)
+    if kind in ("dense", "sparse"):
+        return Table(_numbers(values, kind, name), kind, rows, columns)
+    values = lazy.with_known_shape(values)
+    _check_shape(tuple(values.shape), name)  # its numbers are checked when they are fetched
+    return Table(values, kind, rows, columns)

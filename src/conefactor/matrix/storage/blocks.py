@@ -1,184 +1,143 @@
 """X as blocks of rows, each a matrix in memory while it is worked on.
 
-Every method is a map over the blocks, whose results are stacked, or for ``X.T`` added up. Where the
-blocks are and who runs the map is up to a subclass: see ``disk.py`` and ``cluster.py``.
+Every method is a map over the blocks, whose results are stacked, or for ``X.T`` added up. A task
+may be sent to another machine, so it never refers to ``self``.
 """
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
 
 import numpy as np
 
+from conefactor.arrays import Array, FloatType, Integers
 from conefactor.errors import InputError
 from conefactor.kernels.cpu.row_solver import RowProblem
-from conefactor.matrix.storage.base import Matrix, Parts
-
-Task = Callable[..., Any]  # takes a block, what belongs to its rows, and what all blocks share
-
-
-def added(results: Iterable[Any]) -> Any:
-    """The sum, in order, of arrays or of tuples of them. It shares no memory with its terms."""
-    total: Any = None
-    for result in results:
-        terms = result if isinstance(result, tuple) else (result,)
-        pairs = zip(total or [0] * len(terms), terms, strict=True)
-        total = [earlier + term for earlier, term in pairs]
-    if isinstance(result, Parts):
-        return Parts(*total)
-    return tuple(total) if isinstance(result, tuple) else total[0]
-
-
-class Spread(NamedTuple):
-    """The loop's W, a piece with each block. ``fetch`` gives the pieces' values."""
-
-    pieces: list[Any]
-    fetch: Callable[[list[Any]], list[Any]]
-    gram: None = None
-
-    @property
-    def values(self) -> Any:
-        return np.concatenate([piece.T for piece in self.fetch(self.pieces)], axis=1).T
-
-    def at_rest(self) -> Self:
-        return self
-
-
-def _whole(block: Matrix, _: None, name: str, *arguments: Any) -> Any:
-    return getattr(block, name)(*arguments)
-
-
-def _with_rows(block: Matrix, W: Any, name: str, *arguments: Any) -> Any:
-    return getattr(block, name)(W, *arguments)
-
-
-def _turned(block: Matrix, arguments: tuple[Any, ...], name: str, *before: Any) -> Any:
-    return getattr(block.T, name)(*before, *arguments)
+from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex, Total
+from conefactor.matrix.storage.sources import Result, Source
+from conefactor.model.factor import Factor
+from conefactor.model.loss import Loss
 
 
 class Blocks(Matrix):
-    """Block b holds rows ``cuts[b]`` to ``cuts[b + 1]``."""
+    """The blocks of a source, of n columns each."""
 
-    def __init__(self, cuts: list[int], n: int) -> None:
-        self.shape, self.rows = (cuts[-1], n), [slice(*ends) for ends in pairwise(cuts)]
+    def __init__(self, source: Source[Matrix], n: int, complete: bool, squares: float) -> None:
+        self.source = source
+        self.storage = source.storage
+        self.shape = source.rows[-1].stop, n
+        self.complete = complete
+        self.squares = squares
 
-    @abstractmethod
-    def each(self, task: Task, own: Sequence[Any], *shared: Any) -> Iterable[Any]:
-        """``task(block, own[b], *shared)`` for each block b, in order."""
+    def _of_blocks(self, task: Callable[[Matrix], Result]) -> list[Result]:
+        return list(self.source.each(lambda block, _: task(block), self.source.rows))
 
-    @abstractmethod
-    def total(self, task: Task, own: Sequence[Any], *shared: Any) -> Any:
-        """``added`` of ``each``."""
-
-    @abstractmethod
-    def changed(self, task: Task, own: Sequence[Any]) -> Self:
-        """The matrix whose blocks are ``task(block, own[b])``."""
-
-    def split(self, W: Any) -> list[Any]:
-        """Each block's rows of W, in W's memory order."""
-        return [None if W is None else W[rows].copy(order="K") for rows in self.rows]
-
-    def pieces(self, W: Any) -> list[Any]:
-        """Each block's piece of the loop's W, whether that is spread already or not."""
-        return W.pieces if isinstance(W, Spread) else list(map(type(W), self.split(W.values)))
-
-    def _stacked(self, name: str, W: Any, *arguments: Any) -> list[Any]:
-        return list(self.each(_with_rows, self.split(W), name, *arguments))
-
-    def _joined(self, name: str, *arguments: Any) -> Any:
-        return np.concatenate(list(self.each(_whole, self.split(None), name, *arguments)))
+    def _with_rows(self, task: Callable[[Matrix, Array], Result], W: Array) -> list[Result]:
+        return list(self.source.each(task, self.source.split(W)))
 
     @property
     def T(self) -> Matrix:
         return _Columns(self)
 
-    def matmul(self, V: Any) -> Any:
-        return self._joined("matmul", V)
+    def map_rows(
+        self, step: Callable[[Matrix, Factor], tuple[Factor, Total]], W: Factor
+    ) -> tuple[Factor, Total]:
+        return self.source.map_rows(step, W)
 
-    def gradient_parts(self, W: Any, V: Any, beta: float, measure: bool = False) -> Parts:
-        pulls, pushes, lost = zip(
-            *self._stacked("gradient_parts", W, V, beta, measure), strict=True
+    def matmul(self, V: Array) -> Array:
+        return np.concatenate(self._of_blocks(lambda block: block.matmul(V)))
+
+    def gradient_parts(
+        self, W: Array, V: Array, loss: Loss, measure: bool = False
+    ) -> GradientParts:
+        parts = self._with_rows(lambda block, W: block.gradient_parts(W, V, loss, measure), W)
+        return GradientParts(
+            np.concatenate([part.numerator for part in parts]),
+            np.concatenate([np.broadcast_to(p.denominator, p.numerator.shape) for p in parts]),
+            sum(part.divergence for part in parts),
         )
-        spread = [np.broadcast_to(b, a.shape) for a, b in zip(pulls, pushes, strict=True)]
-        return Parts(np.concatenate(pulls), np.concatenate(spread), sum(lost))
 
-    def residual_product(self, W: Any, V: Any, U: Any, measure: bool = False) -> tuple[Any, float]:
-        products, lost = zip(*self._stacked("residual_product", W, V, U, measure), strict=True)
-        return np.concatenate(products), sum(lost)
+    def residual_product(
+        self, W: Array, V: Array, U: Array, loss: Loss, measure: bool = False
+    ) -> tuple[Array, float]:
+        parts = self._with_rows(lambda block, W: block.residual_product(W, V, U, loss, measure), W)
+        products, divergences = zip(*parts, strict=True)
+        return np.concatenate(products), sum(divergences)
 
-    def divergence(self, W: Any, V: Any, beta: float) -> float:
-        return float(sum(self._stacked("divergence", W, V, beta)))
+    def divergence(self, W: Array, V: Array, loss: Loss) -> float:
+        return sum(self._with_rows(lambda block, W: block.divergence(W, V, loss), W))
 
-    def solve_rows(self, start: Any, V: Any, problem: RowProblem) -> tuple[Any, int]:
-        solved, failures = zip(*self._stacked("solve_rows", start, V, problem), strict=True)
+    def solve_rows(self, start: Array | None, V: Array, problem: RowProblem) -> tuple[Array, int]:
+        own = [(None if start is None else start[r], problem.of(r)) for r in self.source.rows]
+        parts = self.source.each(lambda block, own: block.solve_rows(own[0], V, own[1]), own)
+        solved, failures = zip(*parts, strict=True)
         return np.concatenate(solved), sum(failures)
 
-    def row_sums(self, power: int) -> Any:
-        return self._joined("row_sums", power)
+    def row_sums(self, power: int) -> Array:
+        return np.concatenate(self._of_blocks(lambda block: block.row_sums(power)))
 
-    def take_rows(self, index: Any) -> Any:
-        index = np.asarray(index)
-        inside = [(rows.start <= index) & (index < rows.stop) for rows in self.rows]
-        own = [index[mine] - rows.start for mine, rows in zip(inside, self.rows, strict=True)]
-        taken = np.empty((len(index), self.shape[1]))
-        for mine, rows in zip(inside, self.each(_with_rows, own, "take_rows"), strict=True):
-            taken[mine] = rows
+    def take_rows(self, index: RowIndex) -> Array:
+        wanted = np.arange(self.shape[0])[index]
+        inside = [(rows.start <= wanted) & (wanted < rows.stop) for rows in self.source.rows]
+        own = [wanted[mine] - r.start for mine, r in zip(inside, self.source.rows, strict=True)]
+        taken = np.empty((len(wanted), self.shape[1]))
+        parts = self.source.each(lambda block, own: block.take_rows(own), own)
+        for mine, part in zip(inside, parts, strict=True):
+            taken[mine] = part
         return taken
 
-    def entries(self) -> Any:
+    def entries(self) -> Array:
         raise InputError("This start or method needs all of X at once. Load X into memory.")
 
-    def nonempty(self) -> tuple[Any, Any]:
-        return range(self.shape[0]), range(self.shape[1])  # finding out would cost two reads
+    def nonempty(self) -> tuple[Integers, Integers]:
+        return np.arange(self.shape[0]), np.arange(self.shape[1])  # finding out costs two reads
 
-    def root(self, power: float, dtype: Any) -> Matrix:
-        roots = self.changed(_root, [(power, dtype)] * len(self.rows))
-        roots.squares = roots.total(_squares, self.split(None))
-        return roots
-
-
-def _root(block: Matrix, arguments: tuple[float, Any]) -> Any:
-    return block.root(*arguments)
-
-
-def _squares(block: Matrix, _: None) -> float:
-    return block.squares
+    def root(self, power: float, dtype: FloatType) -> Matrix:
+        roots = self.source.changed(lambda block: block.root(power, dtype) or block)
+        squares = roots.total(lambda block, _: block.squares, roots.rows)
+        return Blocks(roots, self.shape[1], True, squares)
 
 
 class _Columns(Matrix):
     """The transpose. Its W is shared by all blocks, and each has its own rows of V."""
 
     def __init__(self, X: Blocks) -> None:
-        self._X, self.shape, self.storage = X, X.shape[::-1], X.storage
-        self.complete, self.squares = X.complete, X.squares
+        self._X = X
+        self._source = X.source
+        self.storage = X.storage
+        self.shape = X.shape[::-1]
+        self.complete = X.complete
+        self.squares = X.squares
 
     @property
     def T(self) -> Matrix:
         return self._X
 
-    def _total(self, name: str, before: tuple[Any, ...], tall: list[Any], *after: Any) -> Any:
-        own = [(*pieces, *after) for pieces in zip(*map(self._X.split, tall), strict=True)]
-        return self._X.total(_turned, own, name, *before)
+    def _total(self, task: Callable[[Matrix, Array], Total], V: Array) -> Total:
+        return self._source.total(task, self._source.split(V))
 
-    def matmul(self, V: Any) -> Any:
-        return self._total("matmul", (), [V])
+    def matmul(self, V: Array) -> Array:
+        return self._total(lambda block, V: block.T.matmul(V), V)
 
-    def gradient_parts(self, W: Any, V: Any, beta: float, measure: bool = False) -> Parts:
-        return Parts(*self._total("gradient_parts", (W,), [V], beta, measure))
+    def gradient_parts(
+        self, W: Array, V: Array, loss: Loss, measure: bool = False
+    ) -> GradientParts:
+        return self._total(lambda block, V: block.T.gradient_parts(W, V, loss, measure), V)
 
-    def residual_product(self, W: Any, V: Any, U: Any, measure: bool = False) -> tuple[Any, float]:
-        product, divergence = self._total("residual_product", (W,), [V, U], measure)
-        return product, divergence
+    def residual_product(
+        self, W: Array, V: Array, U: Array, loss: Loss, measure: bool = False
+    ) -> tuple[Array, float]:
+        own = list(zip(self._source.split(V), self._source.split(U), strict=True))
+        return self._source.total(
+            lambda block, own: block.T.residual_product(W, own[0], own[1], loss, measure), own
+        )
 
-    def divergence(self, W: Any, V: Any, beta: float) -> float:
-        return self._X.divergence(V, W, beta)
+    def divergence(self, W: Array, V: Array, loss: Loss) -> float:
+        return self._X.divergence(V, W, loss)
 
-    def solve_rows(self, start: Any, V: Any, problem: RowProblem) -> tuple[Any, int]:
+    def solve_rows(self, start: Array | None, V: Array, problem: RowProblem) -> tuple[Array, int]:
         raise InputError("Solving for H needs whole columns of X. Load X into memory.")
 
-    def row_sums(self, power: int) -> Any:
-        return self._X.total(_turned, [(power,)] * len(self._X.rows), "row_sums")
+    def row_sums(self, power: int) -> Array:
+        return self._source.total(lambda block, _: block.T.row_sums(power), self._source.rows)
 
-    def take_rows(self, index: Any) -> Any:
-        return np.hstack(list(self._X.each(_turned, [(index,)] * len(self._X.rows), "take_rows")))
+    def take_rows(self, index: RowIndex) -> Array:
+        return np.hstack(self._X._of_blocks(lambda block: block.T.take_rows(index)))

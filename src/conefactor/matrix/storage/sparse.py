@@ -1,18 +1,22 @@
 """Sparse matrices in memory: ``Sparse`` has zeros between its entries, ``Observed`` has gaps."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csc_array, csr_array
 
+from conefactor.arrays import FLOAT64, Array, FloatType, Integers
 from conefactor.kernels.cpu.csr import Rows
 from conefactor.kernels.cpu.row_solver import RowProblem, solve_sparse
 from conefactor.kernels.cpu.sparse_gradient import column_sums, gradient
 from conefactor.kernels.cpu.sparse_product import product, scatters_better, transposed_product
-from conefactor.matrix.storage.base import Matrix, Parts
+from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex
+from conefactor.matrix.storage.blocks import Blocks
 from conefactor.matrix.storage.dense import Dense, Form, root_of
+from conefactor.matrix.storage.sources import OnDemand
+from conefactor.model.factor import Factor
+from conefactor.model.loss import Loss
 
 SLAB = 1 << 20  # entries of scratch space, where a loss has to visit every zero
 ENTRY_BY_ENTRY = 1 << 28  # beyond this many, a Frobenius error comes from Gram matrices
@@ -24,20 +28,23 @@ class Entries:
     Forms are made when first needed. Float64 comes after float32, whose forms it frees.
     """
 
-    def __init__(self, csr: Any, scale: float, weights: Any = None, power: float = 1) -> None:
-        self.csr, self.scale, self.weights, self._power = csr, scale, weights, power
-        self._rows: dict[tuple[bool, Any], Rows] = {}
+    def __init__(
+        self, csr: csr_array, scale: float, weights: Array | None = None, power: float = 1
+    ) -> None:
+        self.csr = csr
+        self.scale = scale
+        self.weights = weights
+        self._power = power
+        self._rows: dict[tuple[bool, FloatType], Rows] = {}
 
-    def rows(self, transposed: bool, dtype: Any) -> Rows:
+    def rows(self, transposed: bool, dtype: FloatType) -> Rows:
         if (rows := self._rows.get((transposed, dtype))) is None:
-            kept = {
-                key: r for key, r in self._rows.copy().items() if key[1].itemsize >= dtype.itemsize
-            }
-            self._rows = kept
+            made = self._rows.copy().items()  # other threads may be adding to it
+            self._rows = {key: form for key, form in made if key[1].itemsize >= dtype.itemsize}
             rows = self._rows[transposed, dtype] = self._made(transposed, dtype)
         return rows
 
-    def _made(self, transposed: bool, dtype: Any) -> Rows:
+    def _made(self, transposed: bool, dtype: FloatType) -> Rows:
         A = self.csr
         if transposed and (False, dtype) in self._rows:
             values, _, _, weights = self.rows(False, dtype)
@@ -46,178 +53,178 @@ class Entries:
             values = values if self._power == 1 else root_of(values, self._power)
             weights = np.empty(0, dtype) if self.weights is None else self.weights.astype(dtype)
         if transposed:
-            A = self._turned(values)
-            values, weights = A.data, self._turned(weights).data if len(weights) else weights
-        starts, columns = (
-            np.ascontiguousarray(A.indptr, np.int64),
-            np.ascontiguousarray(A.indices, np.int32),
-        )
-        return Rows(values, starts, columns, weights)
+            A = self._by_columns(values)
+            values = A.data
+            weights = self._by_columns(weights).data if len(weights) else weights
+        starts = np.ascontiguousarray(A.indptr, np.int64)
+        return Rows(values, starts, np.ascontiguousarray(A.indices, np.int32), weights)
 
-    def _turned(self, values: Any) -> Any:
-        A = self.csr
-        return scipy.sparse.csr_array((values, A.indices, A.indptr), A.shape).tocsc()
+    def _by_columns(self, values: Array) -> csc_array:
+        return with_values(self.csr, values).tocsc()
+
+
+def with_values(pattern: csr_array, values: Array) -> csr_array:
+    """A CSR array that stores these values, in the places of another's."""
+    return csr_array((values, pattern.indices, pattern.indptr), pattern.shape)
 
 
 class _Stored(Matrix):
-    """What both storages do alike."""
+    """What both storages do alike. ``weights`` are dense, and only ``Sparse`` has any."""
 
     order = "C"
-
-    def __init__(self, entries: Entries, transposed: bool, squares: float) -> None:
-        self._entries, self._transposed, self.squares = entries, transposed, squares
-        self.shape = entries.csr.shape[::-1] if transposed else entries.csr.shape
-
-    @cached_property
-    def T(self) -> Self:
-        return type(self)(self._entries, not self._transposed, self.squares)
-
-    def _rows(self, dtype: Any) -> Rows:
-        return self._entries.rows(self._transposed, np.dtype(dtype))
-
-    def _csr(self, dtype: Any = np.float64) -> Any:
-        values, starts, columns, _ = self._rows(dtype)
-        starts = starts.astype(np.int32) if len(values) < 2**31 else starts
-        return scipy.sparse.csr_array((values, columns, starts), self.shape)
-
-    def matmul(self, V: Any) -> Any:
-        if scatters_better(self._entries.csr.nnz, self.shape[0], V):
-            turned = self._entries.rows(not self._transposed, V.dtype)
-            return transposed_product(turned, self.shape[0], V)
-        return product(self._rows(V.dtype), V)
-
-    def times(self, factor: float) -> Self:
-        own = self._entries
-        entries = Entries(own.csr, own.scale * factor, own.weights)
-        scaled = type(self)(entries, self._transposed, self.squares * factor * factor)
-        scaled.complete = self.complete
-        return scaled
-
-    def row_sums(self, power: int) -> Any:
-        rows = self._rows(np.float64)
-        values = np.fmax(rows.values, 0) ** power
-        return product(rows._replace(values=values), np.ones((self.shape[1], 1)))[:, 0]
-
-    def take_rows(self, index: Any) -> Any:
-        return np.fmax(self._csr()[index].toarray(), 0)
-
-    def entries(self) -> Any:
-        A = self._csr()
-        return scipy.sparse.csr_array((np.fmax(A.data, 0), A.indices, A.indptr), A.shape)
-
-    def batch(self, rows: Any) -> Self | None:
-        if not (self.complete or isinstance(self, Observed)) or self._entries.weights is not None:
-            return None
-        A = self._csr()[rows]
-        return type(self)(Entries(A, 1.0), False, float(A.data @ A.data))
-
-
-class Observed(_Stored):
-    """Only the stored entries are observed, and every pass costs O(nnz k)."""
-
-    complete = False
-
-    def gradient_parts(self, W: Any, V: Any, beta: float, measure: bool = False) -> Parts:
-        return Parts(*gradient(self._rows(V.dtype), W, V, beta, 2, measure)[:3])
-
-    def residual_product(self, W: Any, V: Any, U: Any, measure: bool = False) -> tuple[Any, float]:
-        # One kernel serves, with U beside V and zeros beside W so that the model stays the same.
-        k = V.shape[1]
-        if U is not V:
-            W, V = np.hstack((W, np.zeros((len(W), U.shape[1]), W.dtype))), np.hstack((V, U))
-        pulls, pushes, divergence = self.gradient_parts(W, V, 2, measure)
-        return (pulls - pushes)[:, k % V.shape[1] :], divergence
-
-    def divergence(self, W: Any, V: Any, beta: float) -> float:
-        return gradient(self._rows(V.dtype), W, V, beta, 0, True)[2]
-
-    def solve_rows(self, start: Any, V: Any, problem: RowProblem) -> tuple[Any, int]:
-        return solve_sparse(self._rows(np.float64), False, start, V, problem)
-
-
-class Sparse(_Stored):
-    """The Frobenius and KL losses cost O(nnz k).
-
-    Other losses, weights and stored NaN depend on the model at every zero. They cost O(m n k), and
-    go through the dense kernels a slab of rows at a time.
-    """
 
     def __init__(
         self,
         entries: Entries,
         transposed: bool,
         squares: float,
-        complete: bool = True,
-        weights: Any = None,
+        complete: bool,
+        weights: Array | None = None,
     ) -> None:
-        super().__init__(entries, transposed, squares)
-        self.complete, self._weights = complete, weights
+        self._entries = entries
+        self._transposed = transposed
+        self._weights = weights
+        self.shape = entries.csr.shape[::-1] if transposed else entries.csr.shape
+        self.squares = squares
+        self.complete = complete
 
     @cached_property
-    def T(self) -> "Sparse":
+    def T(self) -> Self:
         weights = None if self._weights is None else self._weights.T
-        return Sparse(self._entries, not self._transposed, self.squares, self.complete, weights)
+        return type(self)(self._entries, not self._transposed, self.squares, self.complete, weights)
 
-    def _slabs(self, dtype: Any) -> Iterator[tuple[slice, Dense]]:
-        A, (m, n) = self._csr(dtype), self.shape
-        step = max(16, SLAB // n // 64 * 64 or SLAB // n)
-        for rows in (slice(i, i + step) for i in range(0, m, step)):
-            weights = (
-                None if self._weights is None else np.array(self._weights[rows], dtype, order="C")
-            )
+    def _rows(self, dtype: FloatType = FLOAT64) -> Rows:
+        return self._entries.rows(self._transposed, dtype)
+
+    def _csr(self, dtype: FloatType = FLOAT64) -> csr_array:
+        values, starts, columns, _ = self._rows(dtype)
+        starts = starts.astype(np.int32) if len(values) < 2**31 else starts
+        return csr_array((values, columns, starts), self.shape)
+
+    def matmul(self, V: Array) -> Array:
+        if scatters_better(self._entries.csr.nnz, self.shape[0], V):
+            by_columns = self._entries.rows(not self._transposed, V.dtype)
+            return transposed_product(by_columns, self.shape[0], V)
+        return product(self._rows(V.dtype), V)
+
+    def times(self, factor: float) -> Self:
+        own = self._entries
+        entries = Entries(own.csr, own.scale * factor, own.weights)
+        return type(self)(entries, self._transposed, self.squares * factor * factor, self.complete)
+
+    def row_sums(self, power: int) -> Array:
+        rows = self._rows()
+        values = np.fmax(rows.values, 0) ** power
+        return product(rows._replace(values=values), np.ones((self.shape[1], 1)))[:, 0]
+
+    def take_rows(self, index: RowIndex) -> Array:
+        rows: Array = self._csr()[index].toarray()
+        return np.fmax(rows, 0)
+
+    def entries(self) -> csr_array:
+        A = self._csr()
+        return with_values(A, np.fmax(A.data, 0))
+
+    def batch(self, rows: Integers) -> Self | None:
+        if not (self.complete or isinstance(self, Observed)) or self._entries.weights is not None:
+            return None
+        A = self._csr()[rows]
+        return type(self)(Entries(A, 1.0), False, float(A.data @ A.data), self.complete)
+
+
+class Observed(_Stored):
+    """Only the stored entries are observed, and every pass costs O(nnz k)."""
+
+    def gradient_parts(
+        self, W: Array, V: Array, loss: Loss, measure: bool = False
+    ) -> GradientParts:
+        return GradientParts(*gradient(self._rows(V.dtype), W, V, loss, 2, measure)[:3])
+
+    def residual_product(
+        self, W: Array, V: Array, U: Array, loss: Loss, measure: bool = False
+    ) -> tuple[Array, float]:
+        # One kernel serves, with U beside V and zeros beside W so that the model stays the same.
+        if U is not V:
+            W = np.hstack((W, np.zeros((len(W), U.shape[1]), W.dtype)))
+            V = np.hstack((V, U))
+        numerator, denominator, divergence = self.gradient_parts(W, V, loss, measure)
+        return (numerator - denominator)[:, -U.shape[1] :], divergence
+
+    def divergence(self, W: Array, V: Array, loss: Loss) -> float:
+        return gradient(self._rows(V.dtype), W, V, loss, 0, True)[2]
+
+    def solve_rows(self, start: Array | None, V: Array, problem: RowProblem) -> tuple[Array, int]:
+        return solve_sparse(self._rows(), False, start, V, problem)
+
+
+class Sparse(_Stored):
+    """Least squares, and a loss with a unit denominator such as KL, cost O(nnz k).
+
+    Other losses, weights and stored NaN depend on the model at every zero. They cost O(m n k), and
+    go through the dense kernels a slab of rows at a time.
+    """
+
+    def _slabs(self, dtype: FloatType) -> Blocks:
+        A = self._csr(dtype)
+        m, n = self.shape
+
+        def slab(rows: slice) -> Matrix:
+            weights = None if self._weights is None else self._weights[rows].astype(dtype, "C")
             form = Form(A[rows].toarray(), 1.0, weights)
-            yield rows, Dense(form, form, self.complete, np.nan)
+            return Dense(form, form, self.complete, np.nan)
 
-    def _kl(self, W: Any, V: Any, outputs: int, measure: bool) -> Parts:
-        pulls, _, divergence, model = gradient(self._rows(V.dtype), W, V, 1, outputs, measure)
+        step = max(16, SLAB // n // 64 * 64 or SLAB // n)
+        return Blocks(OnDemand(slab, [*range(0, m, step), m]), n, self.complete, self.squares)
+
+    def _by_nonzeros(
+        self, W: Array, V: Array, loss: Loss, outputs: int, measure: bool
+    ) -> GradientParts:
+        numerator, _, divergence, model = gradient(
+            self._rows(V.dtype), W, V, loss, outputs, measure
+        )
         sums = column_sums(V)
         if measure:  # at a zero, the divergence is the model
             divergence += max(0.0, float(column_sums(W) @ sums) - model)
-        return Parts(pulls, sums[None].astype(V.dtype), divergence)
+        return GradientParts(numerator, sums[None].astype(V.dtype), divergence)
 
-    def gradient_parts(self, W: Any, V: Any, beta: float, measure: bool = False) -> Parts:
-        if beta == 1 and self.complete:
-            return self._kl(W, V, 1, measure)
-        parts = [S.gradient_parts(W[rows], V, beta, measure) for rows, S in self._slabs(V.dtype)]
-        pulls, pushes, divergences = zip(*parts, strict=True)
-        return Parts(np.concatenate(pulls), np.concatenate(pushes), sum(divergences))
+    def gradient_parts(
+        self, W: Array, V: Array, loss: Loss, measure: bool = False
+    ) -> GradientParts:
+        if loss.unit_denominator and self.complete:
+            return self._by_nonzeros(W, V, loss, 1, measure)
+        return self._slabs(V.dtype).gradient_parts(W, V, loss, measure)
 
-    def residual_product(self, W: Any, V: Any, U: Any, measure: bool = False) -> tuple[Any, float]:
-        parts = [S.residual_product(W[rows], V, U, measure) for rows, S in self._slabs(V.dtype)]
-        products, divergences = zip(*parts, strict=True)
-        return np.concatenate(products), sum(divergences)
+    def residual_product(
+        self, W: Array, V: Array, U: Array, loss: Loss, measure: bool = False
+    ) -> tuple[Array, float]:
+        return self._slabs(V.dtype).residual_product(W, V, U, loss, measure)
 
-    def divergence(self, W: Any, V: Any, beta: float) -> float:
-        if beta == 1 and self.complete:
-            return self._kl(W, V, 0, True).divergence
-        if beta == 2 and self.complete and self.shape[0] * self.shape[1] > ENTRY_BY_ENTRY:
-            return self.divergence_by_grams(W, V)
-        return sum(S.divergence(W[rows], V, beta) for rows, S in self._slabs(V.dtype))
+    def divergence(self, W: Array, V: Array, loss: Loss) -> float:
+        if loss.unit_denominator and self.complete:
+            return self._by_nonzeros(W, V, loss, 0, True).divergence
+        if loss.quadratic and self.complete and self.shape[0] * self.shape[1] > ENTRY_BY_ENTRY:
+            return self.error_by_grams(Factor(W), Factor(V))
+        return self._slabs(V.dtype).divergence(W, V, loss)
 
-    def solve_rows(self, start: Any, V: Any, problem: RowProblem) -> tuple[Any, int]:
-        if problem.beta == 1 and self.complete:
-            return solve_sparse(self._rows(np.float64), True, start, V, problem)
-        parts = [
-            S.solve_rows(None if start is None else start[rows], V, problem)
-            for rows, S in self._slabs(np.float64)
-        ]
-        solved, failures = zip(*parts, strict=True)
-        return np.concatenate(solved), sum(failures)
+    def solve_rows(self, start: Array | None, V: Array, problem: RowProblem) -> tuple[Array, int]:
+        if problem.loss.unit_denominator and self.complete:
+            return solve_sparse(self._rows(), True, start, V, problem)
+        return self._slabs(FLOAT64).solve_rows(start, V, problem)
 
-    def root(self, power: float, dtype: Any) -> "Sparse":
+    def root(self, power: float, dtype: FloatType) -> "Sparse":
         roots = Entries(self._entries.csr, self._entries.scale, power=power)
         values = roots.rows(False, dtype).values
-        return Sparse(roots, self._transposed, float(values @ values))
+        return Sparse(roots, self._transposed, float(values @ values), True)
 
-    def nonempty(self) -> tuple[Any, Any]:
+    def nonempty(self) -> tuple[Integers, Integers]:
         A = self._entries.csr
         used = np.zeros(A.shape[1], bool)
         used[A.indices] = True
         rows, columns = np.flatnonzero(np.diff(A.indptr)), np.flatnonzero(used)
         return (columns, rows) if self._transposed else (rows, columns)
 
-    def restrict(self, rows: Any, columns: Any) -> "Sparse":
+    def restrict(self, rows: Integers, columns: Integers) -> "Sparse":
         if self._transposed:
             rows, columns = columns, rows
         kept = Entries(self._entries.csr[rows][:, columns], self._entries.scale)
-        return Sparse(kept, self._transposed, self.squares)
+        return Sparse(kept, self._transposed, self.squares, True)

@@ -3,6 +3,19 @@
 from typing import NamedTuple
 
 from conefactor.errors import InputError
+from conefactor.model.loss import Loss
+from conefactor.model.losses import FROBENIUS, Beta, Frobenius, ItakuraSaito, KullbackLeibler
+from conefactor.model.objective import Model
+
+
+class Needs(NamedTuple):
+    """What a fit asks of its storage."""
+
+    model: Model = Model(FROBENIUS)
+    newton: bool = False  # that method reads whole columns of X
+    fixed_W: bool = False
+    missing: bool = False
+    weights: bool = False
 
 
 class Support(NamedTuple):
@@ -10,43 +23,46 @@ class Support(NamedTuple):
 
     place: str
     way_out: str = ""
-    betas: tuple[float, ...] | None = None  # None: any
+    losses: tuple[type[Loss], ...] | None = None  # None: any
     missing: bool = True
     weights: bool = True
-    newton: bool = True  # that method reads whole columns of X
+    newton: bool = True
+    terms: bool = True  # on_W, on_H and fixed_W
+    coupled_rows: bool = True  # of W
 
 
-_LOAD, _CPU = "Load X into memory", 'Pass device="cpu"'
+_IN_BLOCKS = Support("", "Load X into memory", weights=False, newton=False, coupled_rows=False)
+_ON_GPU = Support("", 'Pass device="cpu"', missing=False, weights=False, newton=False, terms=False)
 
 STORAGES = {
     "memory": Support("in memory"),
-    "disk": Support("from disk", _LOAD, weights=False, newton=False),
-    "dask": Support("on Dask", _LOAD, weights=False, newton=False),
-    "gpu": Support("on a GPU", _CPU, missing=False, weights=False, newton=False),
-    "sparse gpu": Support(
-        "sparse, on a GPU", _CPU, betas=(2, 1), missing=False, weights=False, newton=False
+    "disk": _IN_BLOCKS._replace(place="from disk"),
+    "dask": _IN_BLOCKS._replace(place="on Dask"),
+    "gpu": _ON_GPU._replace(
+        place="on a GPU", losses=(Frobenius, KullbackLeibler, ItakuraSaito, Beta)
     ),
+    "sparse gpu": _ON_GPU._replace(place="sparse, on a GPU", losses=(Frobenius, KullbackLeibler)),
 }
 
 
-def check_support(
-    storage: str,
-    *,
-    beta: float = 2,
-    method: str | None = None,
-    missing: bool = False,
-    weights: bool = False,
-) -> None:
+def check_support(storage: str, needs: Needs) -> None:
     """Refuse a fit that the storage cannot make."""
-    row = STORAGES[storage]
-    if missing and not row.missing:
+    row, model = STORAGES[storage], needs.model
+    if needs.missing and not row.missing:
         what = "Missing values are"
-    elif weights and not row.weights:
+    elif needs.weights and not row.weights:
         what = "Weights are"
-    elif row.betas is not None and beta not in row.betas:
-        what = f"The loss with beta={beta:g} is"
-    elif method == "newton" and not row.newton:
+    elif row.losses is not None and type(model.loss) not in row.losses:
+        named = (
+            f"with beta={model.loss.degree:g}" if isinstance(model.loss, Beta) else model.loss.name
+        )
+        what = f"The loss {named} is"
+    elif needs.newton and not row.newton:
         what = 'method="newton" is'
+    elif not row.terms and (needs.fixed_W or not model.plain):
+        what = "on_W, on_H and fixed_W are"
+    elif not row.coupled_rows and model.W.couples_rows:
+        what = "A penalty or constraint that couples the rows of W is"
     else:
         return
     raise InputError(f"{what} not supported {row.place}. {row.way_out}.")
@@ -54,9 +70,17 @@ def check_support(
 
 def as_markdown() -> str:
     """The table, as the docs show it."""
-    lines = ['| X | losses | `missing` | `weights` | `method="newton"` |', "|---|---|---|---|---|"]
+    lines = [
+        '| X | losses | `missing` | `weights` | `method="newton"` | `on_W`, `on_H`, `fixed_W` |',
+        "|---|---|---|---|---|---|",
+    ]
     for row in STORAGES.values():
-        losses = "all" if row.betas is None else "beta " + " and ".join(map(str, row.betas))
-        answers = ("yes" if yes else "no" for yes in (row.missing, row.weights, row.newton))
-        lines.append(f"| {row.place} | {losses} | {' | '.join(answers)} |")
+        losses = (
+            "all" if row.losses is None else "any beta" if Beta in row.losses else "Frobenius, KL"
+        )
+        cells = [
+            "yes" if yes else "no" for yes in (row.missing, row.weights, row.newton, row.terms)
+        ]
+        cells[-1] += "" if row.coupled_rows else ", unless they couple the rows of W"
+        lines.append(f"| {row.place} | {losses} | {' | '.join(cells)} |")
     return "\n".join(lines)

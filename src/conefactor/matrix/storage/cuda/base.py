@@ -10,15 +10,16 @@ from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.kernels.cuda.beta import GRADIENT, MEASURE, PRODUCT, Pass
 from conefactor.kernels.cuda.card import CUDA, require_memory
 from conefactor.kernels.cuda.language import SCRATCH, UNROLLED, WIDTHS
-from conefactor.matrix.storage.base import Matrix, Parts
+from conefactor.matrix.storage.base import GradientParts, Matrix
 from conefactor.matrix.storage.cuda import newton
+from conefactor.model.loss import Loss
 
 MAX_K = WIDTHS[-1]  # a row of V must fit in shared memory several times over
 FACTOR_COPIES = 8  # in float64: the loop's, the best so far, products and temporaries
 SLABS = 4  # temporaries of up to ``SCRATCH`` bytes that are alive at once
 
 
-class OnCard(Matrix):
+class CudaMatrix(Matrix):
     """A complete matrix in the GPU's memory."""
 
     device, storage = CUDA, "gpu"
@@ -38,8 +39,7 @@ class OnCard(Matrix):
     def part(self, rows: Any) -> Self:
         """Some rows, by a slice or by their numbers, for passes in float64."""
 
-    def check_fit(self, k: int, beta: float, method: str | None = None) -> None:
-        super().check_fit(k, beta, method)
+    def check_room(self, k: int) -> None:
         if k > MAX_K:
             raise InputError(f'k is {k:,}; on a GPU the limit is {MAX_K}. Pass device="cpu".')
         m, n = self.shape
@@ -53,17 +53,20 @@ class OnCard(Matrix):
         ]
         return (products[0] if len(products) == 1 else cupy.concatenate(products)).T
 
-    def gradient_parts(self, W: Any, V: Any, beta: float, measure: bool = False) -> Parts:
+    def gradient_parts(self, W: Any, V: Any, loss: Loss, measure: bool = False) -> GradientParts:
+        beta = loss.degree
         k = V.shape[1]
         done = self.scan(W, V, beta, MEASURE if measure else GRADIENT, 1 if beta == 1 else 2)
         pushes = V.sum(axis=0, keepdims=True) if beta == 1 else done.products[k:].T
-        return Parts(done.products[:k].T, pushes, _total(done.losses) if measure else 0.0)
+        return GradientParts(done.products[:k].T, pushes, _total(done.losses) if measure else 0.0)
 
-    def residual_product(self, W: Any, V: Any, U: Any, measure: bool = False) -> tuple[Any, float]:
-        return self.matmul(U) - W @ (V.T @ U), self.divergence(W, V, 2) if measure else 0.0
+    def residual_product(
+        self, W: Any, V: Any, U: Any, loss: Loss, measure: bool = False
+    ) -> tuple[Any, float]:
+        return self.matmul(U) - W @ (V.T @ U), self.divergence(W, V, loss) if measure else 0.0
 
-    def divergence(self, W: Any, V: Any, beta: float) -> float:
-        return _total(self.scan(W, V, beta, MEASURE, 0).losses)
+    def divergence(self, W: Any, V: Any, loss: Loss) -> float:
+        return _total(self.scan(W, V, loss.degree, MEASURE, 0).losses)
 
     def solve_rows(self, start: Any, V: Any, problem: RowProblem) -> tuple[Any, int]:
         return newton.solve_rows(self, start, V, problem)

@@ -9,8 +9,8 @@ import numpy as np
 from conefactor.kernels.cuda.beta import MEASURE, Pass
 from conefactor.kernels.cuda.card import has_room_for_copy, has_tf32
 from conefactor.kernels.cuda.dense_pass import dense_pass
-from conefactor.kernels.cuda.dense_product import product, rough_product
-from conefactor.matrix.storage.cuda.base import OnCard
+from conefactor.kernels.cuda.dense_product import product, tf32_product
+from conefactor.matrix.storage.cuda.base import CudaMatrix
 from conefactor.matrix.storage.dense import Form
 
 WORTH_TF32 = 1 << 24  # with fewer entries, launches take longer than products
@@ -18,7 +18,7 @@ WORTH_TF32 = 1 << 24  # with fewer entries, launches take longer than products
 MODEST_SCALE = 2.0**40
 
 
-class Dense(OnCard):
+class Dense(CudaMatrix):
     """Reads ``exact`` for float64 factors and ``fast`` for float32; they may share their array."""
 
     def __init__(self, exact: Form, fast: Form, squares: float, tf32: bool = False) -> None:
@@ -30,7 +30,7 @@ class Dense(OnCard):
     def T(self) -> "Dense":
         return Dense(self._forms[8].T, self._forms[4].T, self.squares, self._tf32)
 
-    def rough(self) -> "Dense | None":
+    def tf32(self) -> "Dense | None":
         return self._rounded if self.shape[0] * self.shape[1] >= WORTH_TF32 and has_tf32() else None
 
     @cached_property
@@ -50,7 +50,7 @@ class Dense(OnCard):
         whole = values.flags.c_contiguous or values.flags.f_contiguous
         if values.dtype != V.dtype or not whole or not 1 / MODEST_SCALE <= scale <= MODEST_SCALE:
             return super().matmul(V)
-        return (rough_product if self._tf32 and V.itemsize == 4 else product)(values, scale, V)
+        return (tf32_product if self._tf32 and V.itemsize == 4 else product)(values, scale, V)
 
     def scan(
         self, W: Any, V: Any, beta: float, purpose: int, outputs: int, levels: Any = None
@@ -91,4 +91,4 @@ class Dense(OnCard):
         form = Form(cupy.power(values, power, dtype=wide), scale**power)
         roots = Dense(form, form, np.nan)
         roots.squares = float(roots.row_sums(2).sum())
-        return roots.rough() or roots
+        return roots.tf32() or roots

@@ -19,7 +19,7 @@ from conefactor.kernels.cuda.language import SCRATCH, WIDTHS
 from conefactor.kernels.cuda.least_squares import solve_columns
 
 if TYPE_CHECKING:
-    from conefactor.matrix.storage.cuda.base import OnCard
+    from conefactor.matrix.storage.cuda.base import CudaMatrix
 
 # A model that has collapsed at an entry only doubles with each step. So a trial fails if it raises
 # the row's strain by more than this factor.
@@ -31,29 +31,29 @@ class _Objective:
     """What every row minimises. For KL, the sums of V's columns take the place of the pushes."""
 
     def __init__(self, V: Any, problem: RowProblem) -> None:
-        self.V, self.beta = cupy.ascontiguousarray(V), problem.beta
+        self.V, self.beta = cupy.ascontiguousarray(V), problem.loss.degree
         self.linear, self.ridge = (
-            cupy.asarray(a[:, None]) for a in (problem.linear, problem.ridge)
+            cupy.asarray(a[:, None]) for a in (problem.linear[0], problem.ridge)
         )
         self.sums = V.sum(axis=0)[:, None]
         a, b = np.tril_indices(V.shape[1])
         self.pairs, self.diagonal = cupy.asarray([a, b]), cupy.asarray(np.flatnonzero(a == b))
 
-    def _scan(self, X: "OnCard", w: Any, levels: Any) -> tuple[Pass, Any, Any]:
+    def _scan(self, X: "CudaMatrix", w: Any, levels: Any) -> tuple[Pass, Any, Any]:
         """A pass, its pulls, and its pushes with the penalties'."""
         k, kl = len(w), self.beta == 1
         done = X.scan(w.T, self.V, self.beta, NEWTON, 1 if kl else 2, levels)
         pushes = self.sums if kl else done.products[k:]
         return done, done.products[:k], pushes + self.linear + self.ridge * w
 
-    def warmed_up(self, X: "OnCard", w: Any, levels: Any) -> Any:
+    def warmed_up(self, X: "CudaMatrix", w: Any, levels: Any) -> Any:
         """Multiplicative steps from a flat start, each far cheaper than Newton's."""
         for _ in range(WARM_UP):
             pulls, pushes = self._scan(X, w, levels)[1:]
             w = w * (pulls / cupy.where(pushes > 0, pushes, np.inf))
         return w
 
-    def at(self, X: "OnCard", w: Any, levels: Any) -> tuple[Any, Any, Any, Any]:
+    def at(self, X: "CudaMatrix", w: Any, levels: Any) -> tuple[Any, Any, Any, Any]:
         """Each row's objective, strain, gradient and packed Hessian."""
         V, (done, pulls, pushes) = self.V, self._scan(X, w, levels)
         values = done.losses + (w * (self.linear + self.ridge * w / 2)).sum(axis=0)
@@ -66,7 +66,7 @@ class _Objective:
         return values, done.strains, pushes - pulls, hessians
 
 
-def _descend(X: "OnCard", goal: _Objective, w: Any, levels: Any, turns: int) -> tuple[Any, int]:
+def _descend(X: "CudaMatrix", goal: _Objective, w: Any, levels: Any, turns: int) -> tuple[Any, int]:
     """The minimum from w, and how many rows did not reach it."""
     best, rows, active, failures = w.copy(), cupy.arange(len(levels)), levels > 0, 0
     move, descent, step = cupy.zeros_like(w), cupy.zeros_like(levels), cupy.ones_like(levels)
@@ -101,7 +101,7 @@ def _descend(X: "OnCard", goal: _Objective, w: Any, levels: Any, turns: int) -> 
     return best, failures + int(active.sum())
 
 
-def solve_rows(X: "OnCard", start: Any, V: Any, problem: RowProblem) -> tuple[Any, int]:
+def solve_rows(X: "CudaMatrix", start: Any, V: Any, problem: RowProblem) -> tuple[Any, int]:
     """As ``Matrix.solve_rows``, for the whole of each row: nothing is fixed or damped."""
     (m, n), k, goal = X.shape, V.shape[1], _Objective(V, problem)
     masses = X.matmul(V.any(axis=1, keepdims=True).astype(np.float64))[:, 0]  # within V's reach

@@ -11,8 +11,10 @@ from conefactor.kernels.cuda.beta import MEASURE, PRODUCT, Pass
 from conefactor.kernels.cuda.dense_pass import dense_pass
 from conefactor.kernels.cuda.language import SCRATCH
 from conefactor.kernels.cuda.sparse_pass import Segments, sparse_pass
-from conefactor.matrix.storage.cuda.base import OnCard
+from conefactor.matrix.storage.cuda.base import CudaMatrix
 from conefactor.matrix.storage.sparse import ENTRY_BY_ENTRY
+from conefactor.model.factor import Factor
+from conefactor.model.loss import Loss
 
 
 class Entries:
@@ -29,7 +31,7 @@ class Entries:
         return self._ways[transposed]
 
 
-class Sparse(OnCard):
+class Sparse(CudaMatrix):
     """The entries times their scale, or the transpose of that."""
 
     storage = "sparse gpu"
@@ -74,10 +76,10 @@ class Sparse(OnCard):
         ]
         return Pass(*(cupy.concatenate(arrays, axis=-1) for arrays in zip(*passes, strict=True)))
 
-    def divergence(self, W: Any, V: Any, beta: float) -> float:
-        if beta == 2 and self.shape[0] * self.shape[1] > ENTRY_BY_ENTRY:
-            return self.divergence_by_grams(W, V)
-        return super().divergence(W, V, beta)
+    def divergence(self, W: Any, V: Any, loss: Loss) -> float:
+        if loss.quadratic and self.shape[0] * self.shape[1] > ENTRY_BY_ENTRY:
+            return self.error_by_grams(Factor(W), Factor(V))
+        return super().divergence(W, V, loss)
 
     def _product(self, values: Any, U: Any) -> Any:
         """(A U)ᵀ, where A has this matrix's pattern and those values."""

@@ -1,0 +1,1 @@
+"""Online NMF: components learnt from one batch of rows at a time."""

@@ -1,0 +1,106 @@
+"""The options of ``factorize`` as one value, which sweeps and estimators hand on and vary."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conefactor.errors import InputError
+from conefactor.fit import options
+from conefactor.fit.options import Strength, Terms
+from conefactor.fit.rules import SomeRule, rule_for
+from conefactor.fit.rules.newton import Newton
+from conefactor.matrix.prepare import Prepared, prepare
+from conefactor.matrix.storage.support import Needs
+from conefactor.model.loss import Loss
+from conefactor.model.objective import Model
+
+Init = str | tuple[ArrayLike | None, ArrayLike | None] | None
+Method = str | tuple[str | None, str | None] | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """As ``factorize`` documents them. They are in the caller's units, and checked when used."""
+
+    loss: str | float | Loss = "frobenius"
+    method: Method = None
+    init: Init = None
+    missing: str | None = None
+    weights: ArrayLike | None = None
+    fixed: ArrayLike | None = None
+    fixed_W: ArrayLike | None = None
+    l1: Strength = 0.0
+    l2: Strength = 0.0
+    on_W: Terms = None
+    on_H: Terms = None
+    tol: float = 1e-4
+    max_iter: int = 1000
+    time_limit: float | None = None
+    device: str | None = None
+
+    @cached_property
+    def model(self) -> Model:
+        """The model, but for its fixed columns, which take X to check."""
+        l1, l2 = options.per_factor(self.l1, "l1"), options.per_factor(self.l2, "l2")
+        return Model(
+            options.loss(self.loss),
+            options.factor_model(self.on_W, "on_W", l1[0], l2[0]),
+            options.factor_model(self.on_H, "on_H", l1[1], l2[1]),
+        )
+
+    @cached_property
+    def methods(self) -> tuple[str | None, str | None]:
+        """For W and for H."""
+        if not isinstance(self.method, tuple | list):
+            return self.method, self.method
+        if len(self.method) != 2:
+            raise InputError(
+                f"method is {self.method!r}; it must be a name, or a pair: for W and H."
+            )
+        return self.method[0], self.method[1]
+
+    @cached_property
+    def rules(self) -> tuple[type[SomeRule], type[SomeRule]]:
+        """For W and for H, on complete data. A pairing that no rule serves is refused here."""
+        loss, W, V = self.model
+        return rule_for(loss, W, self.methods[0], "W"), rule_for(loss, V, self.methods[1], "H")
+
+    def for_share(self, rows: float = 1, columns: float = 1) -> "Settings":
+        """For a share of X's rows or columns: the other factor's l1 and l2 shrink with the loss."""
+        l1, l2 = options.per_factor(self.l1, "l1"), options.per_factor(self.l2, "l2")
+        return replace(self, l1=(l1[0] * columns, l1[1] * rows), l2=(l2[0] * columns, l2[1] * rows))
+
+    def transposed(self) -> "Settings":
+        """With W's l1, l2 and method for H, and H's for W."""
+        l1, l2 = options.per_factor(self.l1, "l1"), options.per_factor(self.l2, "l2")
+        return replace(self, l1=l1[::-1], l2=l2[::-1], method=self.methods[::-1])
+
+    def prepare(self, X: object, repeated: bool = True) -> Prepared:
+        """X for these fits. What they ask for in vain is refused before X is read."""
+        newton = Newton in self.rules
+        needs = Needs(self.model, newton=newton, fixed_W=self.fixed_W is not None)
+        return prepare(
+            X,
+            missing=self.missing,
+            weights=self.weights,
+            repeated=repeated,
+            device=self.device,
+            streamed=True,
+            needs=needs,
+        )
+
+    def recorded(self) -> dict[str, object]:
+        """What a result keeps of them, as JSON values. Arrays are left out, and terms are named."""
+        terms = {"on_W": options.listed(self.on_W), "on_H": options.listed(self.on_H)}
+        return {
+            "loss": self.model.loss.name,
+            "method": list(self.method) if isinstance(self.method, tuple) else self.method,
+            "init": self.init if isinstance(self.init, str) else None,
+            "missing": self.missing,
+            "l1": np.asarray(self.l1, float).tolist(),
+            "l2": np.asarray(self.l2, float).tolist(),
+            "tol": float(self.tol),
+            "max_iter": int(self.max_iter),
+        } | {name: [type(term).__name__ for term in own] for name, own in terms.items() if own}

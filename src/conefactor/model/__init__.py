@@ -1,0 +1,1 @@
+"""What a fit minimises: a loss, and for each factor its penalties, constraint and fixed columns."""

@@ -18,9 +18,9 @@ import numpy as np
 from benchmarks.measure import header, load, row, timed
 from conefactor import exact_nmf, factorize, verify
 from conefactor.exact import from_cnf, gadget
-from conefactor.exact.basis_search import DESCENTS, truncated_svd
 from conefactor.exact.clock import Clock
-from conefactor.exact.polygons import NestedPolygons
+from conefactor.exact.search.basis import DESCENTS, truncated_svd
+from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.files.dimacs import read_cnf
 from conefactor.fit.basis_change import rotated_start
 from conefactor.geometry import rational

@@ -17,9 +17,9 @@ from conefactor import check_uniqueness, exact_nmf, nonnegative_rank
 from conefactor.exact import matrices
 from conefactor.exact.clock import Clock
 from conefactor.exact.result import relative_error
-from conefactor.exact.terms.descent import descend
-from conefactor.exact.terms.search import search
+from conefactor.exact.search.terms import search
 from conefactor.geometry.ranges import component_ranges
+from conefactor.kernels.cones.descent import descend
 from conefactor.kernels.runtime.threads import all_cores, parallel_map
 
 RUNS = 10

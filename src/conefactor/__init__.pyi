@@ -12,9 +12,9 @@ from .estimators.minibatch import MiniBatchNMF as MiniBatchNMF
 from .estimators.nmf import NMF as NMF
 from .estimators.nmf import non_negative_factorization as non_negative_factorization
 from .estimators.separable import SeparableNMF as SeparableNMF
-from .exact.rank import nonnegative_rank as nonnegative_rank
+from .exact.rank.interval import nonnegative_rank as nonnegative_rank
 from .exact.solve import exact_nmf as exact_nmf
-from .exact.uniqueness import check_uniqueness as check_uniqueness
+from .exact.uniqueness.check import check_uniqueness as check_uniqueness
 from .files.reading import read_matrix as read_matrix
 from .fit.factorize import Interrupted as Interrupted
 from .fit.factorize import factorize as factorize

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from conefactor import exact_nmf, verify
 from conefactor.errors import InputError
 from conefactor.exact import gadget
-from conefactor.exact.polygons import NestedPolygons
+from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational
 from conefactor.report.polygons import polygons

@@ -23,7 +23,7 @@ with atheris.instrument_imports(include=["conefactor.certificates", "conefactor.
     from conefactor.certificates.fields import checksum
     from conefactor.certificates.verification import verify
     from conefactor.errors import InputError
-    from conefactor.exact import sat
+    from conefactor.exact.reductions import sat
     from conefactor.files.dimacs import read_assignment, read_cnf
 
     assert all(verify(json.loads(sample)) for sample in SAMPLES)  # this loads each kind

@@ -14,9 +14,10 @@ from scipy.spatial import ConvexHull
 from conefactor import verify
 from conefactor.certificates.evidence import check_evidence, geometric
 from conefactor.certificates.fields import Fields, Rejected
-from conefactor.exact import bounds, matrices
-from conefactor.exact.bounds import Problem, antichain
+from conefactor.exact import matrices
 from conefactor.exact.clock import Clock
+from conefactor.exact.rank import bounds
+from conefactor.exact.rank.bounds import Problem, antichain
 from conefactor.files.certificate import Certificate
 from conefactor.geometry.exact_input import read_entries
 

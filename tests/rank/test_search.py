@@ -4,11 +4,11 @@ import numpy as np
 
 from conefactor.exact import matrices
 from conefactor.exact.clock import Clock
-from conefactor.exact.terms.descent import descend
-from conefactor.exact.terms.newton import Equations
-from conefactor.exact.terms.rounding import round_factors
-from conefactor.exact.terms.search import search
+from conefactor.exact.search.newton import Equations
+from conefactor.exact.search.term_rounding import round_factors
+from conefactor.exact.search.terms import search
 from conefactor.geometry import rational
+from conefactor.kernels.cones.descent import descend
 
 
 def test_one_sweep_is_exact_weighted_coordinate_descent():

@@ -10,7 +10,7 @@ from conefactor import InputError, check_uniqueness, verify
 from conefactor.certificates.evidence import scattered
 from conefactor.exact.clock import Clock
 from conefactor.exact.dual_rays import DualRays
-from conefactor.exact.polygons import NestedPolygons
+from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from conefactor.exact.bounds import Evidence
-from conefactor.exact.bracket import ROUNDINGS, size
 from conefactor.exact.clock import Clock
-from conefactor.exact.narrowing import Narrowing
-from conefactor.exact.routes import Factors
+from conefactor.exact.rank.bounds import Evidence
+from conefactor.exact.rank.bracket import ROUNDINGS, size
+from conefactor.exact.rank.narrowing import Narrowing
+from conefactor.exact.search.routes import Factors
 from conefactor.geometry.exact_input import Entries
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.errors import InputError
 from conefactor.exact.above_rank import LowerBound, solve_above_rank
-from conefactor.exact.basis_search import DESCENTS
 from conefactor.exact.clock import Clock, OutOfTime
 from conefactor.exact.result import (
     NUMERICAL_ERROR,
@@ -18,7 +17,8 @@ from conefactor.exact.result import (
     tidy_floats,
     tidy_rationals,
 )
-from conefactor.exact.routes import Factors, Routes
+from conefactor.exact.search.basis import DESCENTS
+from conefactor.exact.search.routes import Factors, Routes
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, check_count, read_target
 from conefactor.kernels.runtime.threads import all_cores

@@ -11,10 +11,10 @@ from matplotlib.patches import Polygon
 
 from conefactor.errors import InputError
 from conefactor.exact.clock import Clock
-from conefactor.exact.instance import Instance
-from conefactor.exact.polygons import NestedPolygons
-from conefactor.exact.reductions import IntermediateSimplex
-from conefactor.exact.routes import Routes
+from conefactor.exact.reductions.instance import Instance
+from conefactor.exact.reductions.problems import IntermediateSimplex
+from conefactor.exact.search.polygons import NestedPolygons
+from conefactor.exact.search.routes import Routes
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import equilibrate, read_entries
 from conefactor.geometry.rational import Floats, Matrix

@@ -31,7 +31,7 @@ def command(
     """
     with output_folder(output, [*_NUMERICAL, *NAMES], overwrite=overwrite, inputs=[file]) as folder:
         matrix = reader.whole().read(file) if floats else reader.read_exact(file)
-        from conefactor.exact.rank import nonnegative_rank
+        from conefactor.exact.rank.interval import nonnegative_rank
         from conefactor.files.writing import write_csv
 
         with progress("Narrowing") as show:

@@ -12,7 +12,7 @@ from conefactor.cli.output import output_folder
 from conefactor.errors import InputError
 
 if TYPE_CHECKING:
-    from conefactor.exact.sat import Formula
+    from conefactor.exact.reductions.sat import Formula
 
 
 def command(
@@ -40,7 +40,7 @@ def command(
     names = ["matrix.csv", "points.csv", "inequalities.csv", "assignment.txt", *NAMES]
     inputs = [file, encode, *(decode or ())]
     with output_folder(output, names, overwrite=overwrite, inputs=inputs) as folder:
-        from conefactor.exact.sat import from_cnf
+        from conefactor.exact.reductions.sat import from_cnf
         from conefactor.files.dimacs import read_assignment, read_cnf
         from conefactor.files.reading import read_matrix
         from conefactor.files.writing import write_text

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from conefactor.exact.clock import Clock
-from conefactor.exact.terms.descent import Floats, descend
-from conefactor.exact.terms.newton import SOLVED, Equations
+from conefactor.exact.search.newton import SOLVED, Equations
 from conefactor.geometry.exact_input import equilibrate
+from conefactor.kernels.cones.descent import Floats, descend
 from conefactor.kernels.runtime.threads import all_cores, parallel_map
 
 Pair = tuple[Floats, Floats]

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from conefactor.certificates.evidence.geometric import MAX_COUNTED, fewest_terms
-from conefactor.exact.bounds import Estimate, Evidence, Problem
-from conefactor.exact.polygons import NestedPolygons
+from conefactor.exact.rank.bounds import Estimate, Evidence, Problem
+from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import RANK_TOLERANCE
 from conefactor.geometry.rational import Floats

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from conefactor.exact.clock import Clock
-from conefactor.exact.terms.descent import Floats
 from conefactor.geometry.exact_input import equilibrate
+from conefactor.kernels.cones.descent import Floats
 
 Mask = NDArray[np.bool_]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import scipy.linalg
 
-from conefactor.exact.bounds import Evidence, Problem
+from conefactor.exact.rank.bounds import Evidence, Problem
 from conefactor.geometry import rational
 
 COST = 0

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conefactor.certificates.evidence.rectangle_cover import MAX_SIDE, MAX_TERMS
-from conefactor.exact.bounds import Evidence, Problem, transposed
-from conefactor.exact.symmetries import pair_orbits, row_symmetries
+from conefactor.exact.rank.bounds import Evidence, Problem, transposed
+from conefactor.exact.rank.symmetries import pair_orbits, row_symmetries
 
 COST = 12
 TURN = 2_000_000  # branches times entries of X, between two yields

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from conefactor.certificates.evidence.antichain import MAX_ROWS
-from conefactor.exact.bounds import Evidence, Problem, transposed
+from conefactor.exact.rank.bounds import Evidence, Problem, transposed
 
 COST = 3
 

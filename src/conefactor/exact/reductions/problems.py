@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from conefactor.errors import InputError
-from conefactor.exact.instance import (
+from conefactor.exact.reductions.instance import (
     Instance,
     require_nonnegative,
     require_rank,

@@ -13,12 +13,12 @@ from itertools import count, islice
 from conefactor.certificates.evidence import check_evidence
 from conefactor.certificates.fields import MAX_DIGITS, Fields, Matrix
 from conefactor.errors import ConefactorError
-from conefactor.exact import bounds
-from conefactor.exact.basis_rounding import rational_factors
-from conefactor.exact.blocks import Block
-from conefactor.exact.bounds import Estimate, Evidence, Problem
 from conefactor.exact.clock import Clock
-from conefactor.exact.routes import Factors, Routes
+from conefactor.exact.rank import bounds
+from conefactor.exact.rank.blocks import Block
+from conefactor.exact.rank.bounds import Estimate, Evidence, Problem
+from conefactor.exact.search.basis_rounding import rational_factors
+from conefactor.exact.search.routes import Factors, Routes
 from conefactor.files.certificate import Certificate
 from conefactor.fit.basis_change import Pair
 from conefactor.geometry import rational
@@ -159,8 +159,8 @@ class Bracket:
 
     def _redraw_terms(self, k: int) -> Iterator[None]:
         # These load Numba, which many matrices never need.
-        from conefactor.exact.terms.rounding import round_factors
-        from conefactor.exact.terms.search import search
+        from conefactor.exact.search.term_rounding import round_factors
+        from conefactor.exact.search.terms import search
 
         core, reason = self.block.core, "a search"
         for pair in search(core.floats, k, self._clock, self._seed):

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conefactor.exact.basis_search import independent_rows
 from conefactor.exact.clock import Clock
+from conefactor.exact.search.basis import independent_rows
 from conefactor.fit.basis_change import Floats, Masks, Pair, descend, shortfalls
 from conefactor.geometry import rational
 from conefactor.geometry.rational import Matrix

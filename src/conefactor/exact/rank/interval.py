@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from conefactor.exact.clock import Clock
-from conefactor.exact.narrowing import Narrowing
+from conefactor.exact.rank.narrowing import Narrowing
 from conefactor.exact.result import certified, tidy_floats, tidy_rationals
 from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational

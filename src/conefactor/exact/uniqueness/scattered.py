@@ -12,9 +12,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from conefactor.certificates.evidence.scattered import MAX_RAYS
-from conefactor.exact.basis_search import independent_rows
 from conefactor.exact.clock import Clock
 from conefactor.exact.dual_rays import DualRays
+from conefactor.exact.search.basis import independent_rows
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import equilibrate
 from conefactor.geometry.rational import Floats, Matrix

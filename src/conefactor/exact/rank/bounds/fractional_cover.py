@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from conefactor.exact.bounds import Evidence, Problem
+from conefactor.exact.rank.bounds import Evidence, Problem
 from conefactor.geometry.linear_program import LinearProgram
 
 COST = 11

@@ -11,7 +11,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from conefactor.exact.bounds import Evidence, Problem, transposed
+from conefactor.exact.rank.bounds import Evidence, Problem, transposed
 from conefactor.geometry.exact_input import equilibrate
 from conefactor.geometry.linear_program import Floats, LinearProgram
 

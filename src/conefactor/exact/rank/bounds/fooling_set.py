@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conefactor.exact.bounds import Evidence, Problem
+from conefactor.exact.rank.bounds import Evidence, Problem
 
 COST = 2
 TURNS = 4

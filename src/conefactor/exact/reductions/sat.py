@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.errors import InputError
-from conefactor.exact.instance import unchecked
-from conefactor.exact.reductions import IntermediateSimplex
+from conefactor.exact.reductions.instance import unchecked
+from conefactor.exact.reductions.problems import IntermediateSimplex
 from conefactor.exact.result import certified
 from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from conefactor.exact.basis_rounding import rational_factors
-from conefactor.exact.basis_search import independent_rows, local_minima, truncated_svd
 from conefactor.exact.clock import Clock
-from conefactor.exact.polygons import NestedPolygons
 from conefactor.exact.result import NUMERICAL_ERROR, relative_error
+from conefactor.exact.search.basis import independent_rows, local_minima, truncated_svd
+from conefactor.exact.search.basis_rounding import rational_factors
+from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.fit.basis_change import Pair, descend
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, equilibrate

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from conefactor.certificates.evidence.blocks import summary
-from conefactor.exact.blocks import Array, split
-from conefactor.exact.bounds import Evidence
-from conefactor.exact.bracket import Bracket, in_turns, size
 from conefactor.exact.clock import Clock, OutOfTime
+from conefactor.exact.rank.blocks import Array, split
+from conefactor.exact.rank.bounds import Evidence
+from conefactor.exact.rank.bracket import Bracket, in_turns, size
 from conefactor.exact.result import NUMERICAL_ERROR, relative_error
-from conefactor.exact.routes import Factors, Routes
+from conefactor.exact.search.routes import Factors, Routes
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries
 

@@ -23,7 +23,7 @@ from flint import fmpz_mat
 from numpy.typing import NDArray
 
 from conefactor.exact.clock import Clock
-from conefactor.exact.terms.newton import MAX_UNKNOWNS, SOLVED, Equations, Mask
+from conefactor.exact.search.newton import MAX_UNKNOWNS, SOLVED, Equations, Mask
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import equilibrate
 from conefactor.geometry.rational import Floats, Fractions, Matrix

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from conefactor.exact.clock import Clock
-from conefactor.exact.simplex_moves import rank_one_descent, shear_descent
+from conefactor.exact.search.simplex_moves import rank_one_descent, shear_descent
 from conefactor.fit.basis_change import Floats, Pair, descend, rotated_start
 
 DESCENTS: dict[str, Callable[[Pair, Clock], Pair]] = {

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from conefactor.certificates.fields import MAX_ENTRIES
-from conefactor.exact.basis_rounding import rational_factors
-from conefactor.exact.basis_search import local_minima
 from conefactor.exact.clock import Clock
-from conefactor.exact.polygons import NestedPolygons
+from conefactor.exact.search.basis import local_minima
+from conefactor.exact.search.basis_rounding import rational_factors
+from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.fit.basis_change import Pair, descend
 from conefactor.geometry import rational
 from conefactor.geometry.rational import Floats, Matrix
@@ -136,8 +136,8 @@ def _other_bases(pair: Pair, product: Matrix | None, clock: Clock) -> Iterator[T
 
 def _other_terms(pair: Pair, product: Matrix | None, clock: Clock) -> Iterator[Tall]:
     """With more terms than the rank, a change of basis is not all there is."""
-    from conefactor.exact.terms.rounding import round_factors
-    from conefactor.exact.terms.search import search
+    from conefactor.exact.search.term_rounding import round_factors
+    from conefactor.exact.search.terms import search
 
     if len(pair.W) * len(pair.V) > MAX_ENTRIES:
         return

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.certificates.verification import verify
 from conefactor.errors import InputError
-from conefactor.exact import alternatives
 from conefactor.exact.clock import Clock, OutOfTime
-from conefactor.exact.rigidity import is_rigid
-from conefactor.exact.scattered import find_scaling
+from conefactor.exact.uniqueness import alternatives
+from conefactor.exact.uniqueness.rigidity import is_rigid
+from conefactor.exact.uniqueness.scattered import find_scaling
 from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, read_entries

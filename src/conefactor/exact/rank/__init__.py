@@ -1,0 +1,1 @@
+"""The nonnegative rank: blocks, lower bounds, and the interval that they narrow."""

@@ -1,0 +1,1 @@
+"""Searches for factors in floats, and their rounding to rationals."""

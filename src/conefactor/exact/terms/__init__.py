@@ -1,1 +1,0 @@
-"""Exact factorizations with any number of terms: search in floats, then round to rationals."""

@@ -1,0 +1,1 @@
+"""Whether a factorization is the only one of its size."""

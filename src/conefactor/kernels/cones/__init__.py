@@ -1,0 +1,1 @@
+"""The kernels of cone geometry and of the exact search."""

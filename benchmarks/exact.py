@@ -138,7 +138,8 @@ def near_misses(rng, _):
 
 def restarted(X, k, method, seconds):
     """Whether the usual heuristic, restarted at random, comes within 1e-6."""
-    end, X = time.monotonic() + seconds, X.astype(float)
+    end = time.monotonic() + seconds
+    X = X.astype(float)
     seeds = itertools.count()
     while (left := end - time.monotonic()) > 0:
         options = {"tol": 1e-6, "max_iter": 20_000, "time_limit": left, "seed": next(seeds)}
@@ -148,7 +149,8 @@ def restarted(X, k, method, seconds):
 
 
 def searches(rng, _):
-    runs, seconds = 8, 0.5
+    runs = 8
+    seconds = 0.5
     header(f"solved of {runs} in {seconds} s", *DESCENTS, "hals", "mu")
     families = {
         "gadget, k = 3": lambda: gadget().matrix,
@@ -195,7 +197,8 @@ def approximate(rng, data):
     starts = (None, "random", "basis_change")
     header("relative error (seconds, iterations)", *(f"init={start!r}" for start in starts))
     for name, k in (("swimmer", 17), ("jasper_ridge", 4), ("cbcl_faces", 49), ("kos", 20)):
-        X, cells = load(data, name), []
+        X = load(data, name)
+        cells = []
         for start in starts:
             seconds, fit = timed(lambda X=X, k=k, s=start: factorize(X, k, init=s))
             cells.append(f"{fit.relative_error:.5f} ({seconds:.2g}, {fit.n_iter})")

@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.exact import once
 from benchmarks.measure import header, row, timed
 from conefactor import check_uniqueness, exact_nmf, nonnegative_rank
 from conefactor.exact import matrices
@@ -68,17 +69,14 @@ def cases(names, known=MATRICES):
         yield name, make(), k
 
 
-def once(call):
-    return timed(call, repeats=1)
-
-
 def exact_search(names):
     """``exact_nmf`` at the best known k, within 10 s."""
     exact_nmf(matrices.distance_matrix(6), 5)  # loads the kernels
     header("matrix", "k", f"solved of {RUNS}", "rational", "median s", "slowest s")
     for name, X, k in cases(names):
-        runs = [once(partial(exact_nmf, disguised(X, s), k, seed=s)) for s in range(RUNS)]
-        seconds, statuses = [t for t, _ in runs], [result.status for _, result in runs]
+        runs = [once(exact_nmf, disguised(X, s), k, seed=s) for s in range(RUNS)]
+        seconds = [t for t, _ in runs]
+        statuses = [result.status for _, result in runs]
         found = statuses.count("found")
         solved = found + statuses.count("numerical")
         row(name, k, solved, "-" if X.dtype == float else found, np.median(seconds), max(seconds))
@@ -99,7 +97,8 @@ def hals(names, seconds=1.0, runs=3):
 def _restarts(X, k, clock, seed):
     X = np.ascontiguousarray(X)
     weights = np.full(X.shape, 1 / np.sum(X**2))
-    problem, solved = (X, X.T.copy(), weights, weights.T.copy()), []
+    problem = (X, X.T.copy(), weights, weights.T.copy())
+    solved = []
 
     def restart(core):
         rng = np.random.default_rng([seed, core])
@@ -119,7 +118,7 @@ def intervals(names):
     exact_nmf(matrices.distance_matrix(6), 5)
     header("matrix", "best known", "proved", "in floats", "s", "lower bound by")
     for name, X, k in cases(names, MATRICES | OTHERS):
-        seconds, r = once(partial(nonnegative_rank, disguised(X, 0)))
+        seconds, r = once(nonnegative_rank, disguised(X, 0))
         floats = f"{r.numerical_lower or r.lower} to {r.numerical_upper or r.upper}"
         floats = floats if r.numerical_lower or r.numerical_upper else ""
         row(name, k, f"{r.lower} to {r.upper}", floats, seconds, r.reasons["lower"])
@@ -129,20 +128,15 @@ def sixty_four_gon(_):
     header("seed", "64-gon at k = 12", "s")
     for seed in range(3):
         X = disguised(matrices.regular_polygon(64), seed)
-        seconds, result = once(partial(exact_nmf, X, 12, time_limit=30, seed=seed))
+        seconds, result = once(exact_nmf, X, 12, time_limit=30, seed=seed)
         row(seed, result.status, seconds)
 
 
 def uniqueness(_):
     header("W and H.T", "nonzeros", "status", "s")
-    for m, k, density in [
-        (30, 6, 0.4),
-        (200, 10, 0.3),
-        (500, 20, 0.15),
-        (30, 6, 0.95),
-        (30, 10, 0.45),
-    ]:
-        seconds, result = once(partial(check_uniqueness, *planted(density, m, k)))
+    sizes = [(30, 6, 0.4), (200, 10, 0.3), (500, 20, 0.15), (30, 6, 0.95), (30, 10, 0.45)]
+    for m, k, density in sizes:
+        seconds, result = once(check_uniqueness, *planted(density, m, k))
         row(f"{m} x {k}", density, result.status, seconds)
 
 

@@ -27,9 +27,9 @@ def test_elimination_agrees_with_floats_on_small_integers(A):
     W0, H0 = rational.rank_factorization(M)
     kernel = rational.nullspace(M)
     assert W0 * H0 == M
-    assert rational.rank(M) == H0.nrows() == np.linalg.matrix_rank(A)
+    assert M.rank() == H0.nrows() == np.linalg.matrix_rank(A)
     assert rational.take(M, *rational.skeleton(M)).det() != 0
-    assert rational.rank(kernel) == A.shape[1] - H0.nrows()
+    assert kernel.rank() == A.shape[1] - H0.nrows()
     assert not any((M * kernel.transpose()).entries())
     assert M * rational.solve(M, W0) == W0
     solvable = rational.solve(M, rational.to_flint(np.eye(len(A), dtype=int))) is not None

@@ -6,7 +6,8 @@ from scipy.optimize import linprog
 
 from conefactor import InputError
 from conefactor.geometry import joint_moves
-from conefactor.geometry.ranges import component_ranges, least_ratios
+from conefactor.geometry.ranges import component_ranges
+from conefactor.kernels.cones.ratios import least_ratios
 
 
 def dense(seed, k, m=30, n=20):

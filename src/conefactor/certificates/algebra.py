@@ -70,7 +70,8 @@ def _first_difference(W: Matrix, V: Matrix, X: Matrix) -> tuple[int, ...]:
 def rank(A: Matrix) -> int:
     """By Bareiss's elimination, in which every division is exact."""
     rows = [whole(row)[0] for row in A]
-    found, previous = 0, 1
+    found = 0
+    previous = 1
     while rows and rows[0]:
         top = next((row for row in rows if row[0]), None)
         if top is None:
@@ -82,7 +83,8 @@ def rank(A: Matrix) -> int:
             for row in rows
             if row is not top and any(row)
         ]
-        found, previous = found + 1, top[0]
+        found = found + 1
+        previous = top[0]
     return found
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -32,7 +32,7 @@ def require(condition: object, complaint: str) -> None:
         raise Rejected(complaint)
 
 
-def checksum(certificate: dict[str, Any]) -> str:
+def checksum(certificate: Mapping[str, object]) -> str:
     """It shows damage that leaves a sound proof about some other matrix. No proof rests on it."""
     content = [certificate[name] for name in ("matrix", "claim", "evidence")]
     text = json.dumps(content, sort_keys=True, separators=(",", ":"))
@@ -46,7 +46,7 @@ class Fields:
         require(isinstance(data, dict), f"{where} must be an object")
         require(depth <= MAX_DEPTH, f"objects are nested more than {MAX_DEPTH} deep")
         self.where = where
-        self._data: dict[str, Any] = data
+        self._data: dict[str, object] = data
         self._depth = depth
         self._unread = set(data)
         self._children: list[Fields] = []
@@ -119,7 +119,7 @@ class Fields:
         for child in self._children:
             child.finish()
 
-    def _get(self, name: str) -> Any:
+    def _get(self, name: str) -> object:
         require(name in self._data, f"{self.where} lacks the field {name!r}")
         self._unread.discard(name)
         return self._data[name]
@@ -132,7 +132,7 @@ def _require_size(size: int, where: str) -> None:
     require(size <= MAX_ENTRIES, f"{where} has more than {MAX_ENTRIES:,} entries")
 
 
-def _items(value: Any, length: int | None, where: str) -> Sequence[Any]:
+def _items(value: object, length: int | None, where: str) -> Sequence[object]:
     if not isinstance(value, list):
         raise Rejected(f"{where} must be a list")
     if length is not None and len(value) != length:
@@ -147,7 +147,7 @@ def _integers(values: Sequence[Any], below: int, where: str) -> list[int]:
     return list(values)
 
 
-def _number(value: Any, where: str) -> Fraction:
+def _number(value: object, where: str) -> Fraction:
     if type(value) is int:
         if value.bit_length() <= MAX_DIGITS * 10 // 3:
             return Fraction(value)

@@ -52,7 +52,7 @@ class Verification:
 
 
 def verify(
-    certificate: dict[str, Any] | str | os.PathLike[str] | None, X: Any = None
+    certificate: dict[str, Any] | str | os.PathLike[str] | None, X: object = None
 ) -> Verification:
     """Check a certificate, or the JSON file at a path, in exact arithmetic.
 
@@ -74,7 +74,7 @@ def verify(
         return Verification(False, f"Rejected: {complaint}.")
 
 
-def parse(content: bytes) -> Any:
+def parse(content: bytes) -> object:
     """JSON in which no field is given twice, since two readers might then see two claims."""
     try:
         return json.loads(content, object_pairs_hook=_distinct)
@@ -86,7 +86,7 @@ def parse(content: bytes) -> Any:
         raise Rejected(f"the file has a number of more than {MAX_DIGITS:,} digits") from None
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:
     fields = dict(pairs)
     require(len(fields) == len(pairs), "an object has the same field twice")
     return fields
@@ -106,7 +106,7 @@ def _read(path: Path) -> bytes:
     return content
 
 
-def _check(data: Any, expected: Any) -> Verification:
+def _check(data: Any, expected: object) -> Verification:
     certificate = Fields(data, "the certificate")
     require(certificate.text("format") == FORMAT, f'the format is not "{FORMAT}"')
     version = certificate.integer("version")

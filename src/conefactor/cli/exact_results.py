@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
     from conefactor.files.certificate import Certificate
+    from conefactor.geometry.rational import Numbers
 
 # 1 is an error and 2 a command line that does not parse, as for every command.
 EXIT_CODES = {"found": 0, "impossible": 3, "unknown": 4, "numerical": 5}
@@ -18,8 +19,8 @@ TimeLimit = Annotated[float, typer.Option(min=0, help="Seconds for the search; i
 
 def write_results(
     folder: Path,
-    W: Any,
-    H: Any,
+    W: "Numbers | None",
+    H: "Numbers | None",
     certificate: "Certificate | None",
     row_names: Sequence[str] | None = None,
     column_names: Sequence[str] | None = None,
@@ -27,7 +28,7 @@ def write_results(
     """Write whichever of the factors and the certificate there are."""
     from conefactor.files.writing import write_csv
 
-    if W is not None and len(H):
+    if W is not None and H is not None and len(H):
         write_csv(folder / "W.csv", W, row_names)
         write_csv(folder / "H.csv", H, None, column_names)
     if certificate is not None:

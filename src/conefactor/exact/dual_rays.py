@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from conefactor.arrays import Integers
 from conefactor.exact.clock import Clock
 from conefactor.geometry import rational
 
@@ -39,9 +40,10 @@ class DualRays:
         old = np.vstack([self._tight[kept], self._tight[good] * self._tight[bad]])
         self._tight = np.column_stack([old, np.r_[values[kept] == 0, np.ones(len(new), bool)]])
 
-    def _adjacent(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def _adjacent(self, first: Integers, second: Integers) -> Integers:
         """The adjacent pairs, as two rows of indices."""
-        tight, pairs = self._tight, [np.empty((0, 2), int)]
+        tight = self._tight
+        pairs = [np.empty((0, 2), int)]
         step = _BLOCK // len(tight) + 1
         for start in range(0, len(first), step):
             some = first[start : start + step]

@@ -7,16 +7,17 @@ zeros are exact.
 from fractions import Fraction
 from functools import reduce
 from itertools import permutations, product
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from conefactor.arrays import Floats, Integers
 from conefactor.errors import InputError
 from conefactor.exact.clock import Clock
 from conefactor.exact.dual_rays import DualRays
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import read_entries
+from conefactor.geometry.rational import Fractions, Numbers
 
 MAX_SIDE = 4096
 
@@ -35,22 +36,22 @@ def _check_count(name: str, value: int, least: int, most: int = MAX_SIDE) -> Non
         raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
 
 
-def distance_matrix(n: int) -> NDArray[np.int64]:
+def distance_matrix(n: int) -> Integers:
     """The n x n matrix (i - j)^2. Its rank is 3, and its nonnegative rank grows like log n."""
     _check_count("n", n, 1)
     return np.subtract.outer(np.arange(n), np.arange(n)) ** 2
 
 
-def regular_polygon(n: int) -> NDArray[np.float64]:
+def regular_polygon(n: int) -> Floats:
     """The slack matrix of the regular n-gon, edges by vertices. Its rank is 3."""
     _check_count("n", n, 3)
     steps = np.subtract.outer(np.arange(n), np.arange(n)).T % n
     # cos(pi/n) - cos((2d + 1) pi/n) as a product, whose zeros are exact
-    slacks: NDArray[np.float64] = np.sin(np.pi * steps / n) * np.sin(np.pi * ((steps + 1) % n) / n)
+    slacks: Floats = np.sin(np.pi * steps / n) * np.sin(np.pi * ((steps + 1) % n) / n)
     return 2 * slacks
 
 
-def nested_hexagons(a: int | Fraction | str) -> NDArray[Any]:
+def nested_hexagons(a: int | Fraction | str) -> Fractions:
     """The slacks of a regular hexagon inside one that is a / (a - 1) times its size, for a > 1.
 
     The rank is 3. The nonnegative rank is 3 up to a = 2, then 4 up to a = 3, and then 5.
@@ -65,7 +66,7 @@ def nested_hexagons(a: int | Fraction | str) -> NDArray[Any]:
     return np.array([np.roll(first, shift) for shift in range(6)])
 
 
-def disjointness(bits: int) -> NDArray[np.int64]:
+def disjointness(bits: int) -> Integers:
     """A 2^bits square matrix that is 0 where two sets of bits share exactly one.
 
     It is a Kronecker power of a 4 x 4 block. Its rank and nonnegative rank are both 9, 18 and 27
@@ -77,7 +78,7 @@ def disjointness(bits: int) -> NDArray[np.int64]:
     return reduce(np.kron, [one_bit] * (bits % 2) + [two_bits] * (bits // 2))
 
 
-def chistikov() -> NDArray[Any]:
+def chistikov() -> Fractions:
     """A 6 x 11 matrix of rank 4 with nonnegative rank 5 over the reals, 6 over the rationals.
 
     From Chistikov, Kiefer, Marušić, Shirmohammadi and Worrell, arXiv 1605.06848.
@@ -85,7 +86,7 @@ def chistikov() -> NDArray[Any]:
     return np.array([Fraction(entry) for entry in _CHISTIKOV.split()]).reshape(6, 11)
 
 
-def slack_matrix(vertices: ArrayLike) -> NDArray[Any]:
+def slack_matrix(vertices: ArrayLike) -> Numbers:
     """The slack matrix of the convex hull of some points: one row a facet, one column a point.
 
     Its nonnegative rank is the polytope's extension complexity: the fewest inequalities of a
@@ -108,11 +109,11 @@ def slack_matrix(vertices: ArrayLike) -> NDArray[Any]:
     # Rounding breaks a facet into simplices, and leaves slivers along smaller faces.
     zeros, first = np.unique(slacks == 0, axis=0, return_index=True)
     within = zeros.astype(float) @ ~zeros.T == 0
-    facets: NDArray[np.float64] = slacks[first[within.sum(axis=1) == 1]]
+    facets: Floats = slacks[first[within.sum(axis=1) == 1]]
     return facets
 
 
-def _slacks(points: NDArray[Any]) -> NDArray[Any]:
+def _slacks(points: Numbers) -> Fractions:
     lifted = rational.to_flint(np.column_stack([np.ones(len(points), dtype=object), points]))
     start, coordinates = rational.skeleton(lifted)
     lifted = rational.take(lifted, None, coordinates)
@@ -124,7 +125,7 @@ def _slacks(points: NDArray[Any]) -> NDArray[Any]:
     return np.array(sorted(map(rational.primitive, slacks.tolist())), dtype=object)
 
 
-def dodecahedron() -> NDArray[Any]:
+def dodecahedron() -> Numbers:
     """The 12 x 20 slack matrix of the regular dodecahedron: rank 4, nonnegative rank 9."""
     phi = (1 + 5**0.5) / 2
     rectangle = [(0, y / phi, z * phi) for y, z in product((-1, 1), repeat=2)]
@@ -132,7 +133,7 @@ def dodecahedron() -> NDArray[Any]:
     return slack_matrix(np.array([*product((-1, 1), repeat=3), *shifts]))
 
 
-def twenty_four_cell() -> NDArray[Any]:
+def twenty_four_cell() -> Numbers:
     """The 24 x 24 slack matrix of the 24-cell: rank 5, nonnegative rank at most 12."""
     signs = product((-1, 1), repeat=2)
     return slack_matrix(sorted({v for x, y in signs for v in permutations((x, y, 0, 0))}))

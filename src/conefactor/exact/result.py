@@ -1,18 +1,22 @@
 """What ``exact_nmf`` returns. Nothing is called proved here until ``verify`` has accepted it."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+from flint import fmpq_mat
 from numpy.typing import NDArray
 
+from conefactor.arrays import Floats, Integers, Scalar
 from conefactor.certificates.verification import verify
 from conefactor.errors import ConefactorError
 from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational
-from conefactor.geometry.rational import Floats, Matrix
+from conefactor.geometry.rational import Numbers
 
 Status = Literal["found", "numerical", "impossible", "unknown"]
+
+Evidence = dict[str, object]  # one piece of a proof, whose "kind" names its checker
 
 NUMERICAL_ERROR = 1e-9
 
@@ -41,8 +45,8 @@ class ExactResult:
     k: int
     rank: int
     rank_tolerance: float = 0.0
-    W: NDArray[Any] | None = None
-    H: NDArray[Any] | None = None
+    W: Numbers | None = None
+    H: Numbers | None = None
     relative_error: float | None = None
     certificate: Certificate | None = None
 
@@ -50,7 +54,31 @@ class ExactResult:
         return f"ExactResult({self.status!r}, k={self.k}, rank={self.rank}: {self.reason})"
 
 
-def certified(X: Matrix, evidence: list[dict[str, Any]], **claim: int | bool) -> Certificate:
+class Factors(NamedTuple):
+    """Nonnegative W and H, both of rationals or both of floats, and where they came from."""
+
+    W: Numbers
+    H: Numbers
+    reason: str
+
+    @classmethod
+    def of(cls, W: fmpq_mat, H: fmpq_mat, reason: str) -> "Factors":
+        return cls(rational.to_array(W), rational.to_array(H), reason)
+
+    @property
+    def exact(self) -> bool:
+        return self.W.dtype == object
+
+    @property
+    def terms(self) -> int:
+        return len(self.H)
+
+    @property
+    def floats(self) -> "Factors":
+        return Factors(self.W.astype(np.float64), self.H.astype(np.float64), self.reason)
+
+
+def certified(X: fmpq_mat | Integers, evidence: list[Evidence], **claim: int | bool) -> Certificate:
     """A certificate that the checker has accepted."""
     certificate = Certificate.of(X, evidence, **claim)
     if not (outcome := verify(certificate)):
@@ -58,31 +86,34 @@ def certified(X: Matrix, evidence: list[dict[str, Any]], **claim: int | bool) ->
     return certificate
 
 
-def tidy_rationals(W: Matrix, H: Matrix, k: int) -> tuple[Matrix, Matrix]:
+def tidy_rationals(factors: Factors, k: int) -> tuple[fmpq_mat, fmpq_mat]:
     """The same product in k terms, heaviest first, with H's rows in integers if those are short."""
-    columns, rows = rational.to_array(W).T, rational.to_array(H)
-    for column, row in zip(columns, rows, strict=True):
+    W, H = (rational.to_array(rational.to_flint(F)) for F in (factors.W, factors.H))
+    for column, row in zip(W.T, H, strict=True):
         whole = rational.primitive(row)
-        if any(whole) and max(whole).bit_length() <= 64 + 2 * max(x.height_bits() for x in row):
+        if any(whole) and max(whole).bit_length() <= 64 + 2 * rational.height(row):
             column *= max(row) / max(whole)
             row[:] = whole
-    W, H = _sorted(columns.T, rows, k)
+    W, H = _sorted(W, H, k)
     return rational.to_flint(W), rational.to_flint(H)
 
 
-def tidy_floats(W: Floats, H: Floats, k: int) -> tuple[Floats, Floats]:
+def tidy_floats(factors: Factors, k: int) -> tuple[Floats, Floats]:
     """The same product in k terms, heaviest first, with a largest entry of 1 in each row of H."""
+    W, H = np.asarray(factors.W, np.float64), np.asarray(factors.H, np.float64)
     sizes = H.max(axis=1, initial=0)
     sizes[sizes == 0] = 1
     return _sorted(W * sizes, H / sizes[:, None], k)
 
 
-def relative_error(X: Floats, W: Floats, H: Floats) -> float:
+def relative_error(X: Floats, W: Numbers, H: Numbers) -> float:
     unit = X.max()  # squares of the entries themselves could overflow
     return float(np.linalg.norm((X - W @ H) / unit) / np.linalg.norm(X / unit)) if unit else 0.0
 
 
-def _sorted(W: NDArray[Any], H: NDArray[Any], k: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _sorted(
+    W: NDArray[Scalar], H: NDArray[Scalar], k: int
+) -> tuple[NDArray[Scalar], NDArray[Scalar]]:
     weights = [max(w) * max(h) for w, h in zip(W.T, H, strict=True)]
     order = sorted(range(len(H)), key=weights.__getitem__, reverse=True)
     spare = np.zeros((k - len(H), len(W) + H.shape[1]), dtype=W.dtype)

@@ -3,22 +3,24 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
-from typing import Any
+from typing import NamedTuple
 
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.errors import InputError
-from conefactor.exact.above_rank import LowerBound, solve_above_rank
 from conefactor.exact.clock import Clock, OutOfTime
+from conefactor.exact.rank.narrowing import Narrowing
 from conefactor.exact.result import (
     NUMERICAL_ERROR,
+    Evidence,
     ExactResult,
+    Factors,
     certified,
     relative_error,
     tidy_floats,
     tidy_rationals,
 )
 from conefactor.exact.search.basis import DESCENTS
-from conefactor.exact.search.routes import Factors, Routes
+from conefactor.exact.search.routes import Routes, trivial_factors
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, check_count, read_target
 from conefactor.kernels.runtime.threads import all_cores
@@ -37,8 +39,18 @@ _RANK_EVIDENCE = 200
 _OUT_OF_TIME = "nothing was found or ruled out in the time allowed"
 
 
+class _LowerBound(NamedTuple):
+    at_least: int
+    evidence: Evidence
+    reason: str
+
+
+# Factors, a proof that there are none, or the reason why neither can be had.
+_Outcome = Factors | _LowerBound | str
+
+
 def exact_nmf(
-    X: Any,
+    X: object,
     k: int | None = None,
     *,
     time_limit: float | None = 10.0,
@@ -61,8 +73,12 @@ def exact_nmf(
     'impossible'
     """
     clock = Clock(time_limit)
-    entries, seed = read_target(X), check_count(seed, "seed")
-    _check(entries, k, method)
+    entries = read_target(X)
+    seed = check_count(seed, "seed")
+    if k is not None and check_count(k, "k") * max(entries.shape) > MAX_ENTRIES:
+        raise InputError(f"k is {k}, and no matrix of this shape needs over {min(entries.shape)}.")
+    if method not in METHODS:
+        raise InputError(f"method is {method!r}. Choose one of {', '.join(METHODS)}.")
     with all_cores():  # for its limit on BLAS, whose threads only slow matrices this small
         k = entries.rank if k is None else int(k)
         if method != "auto" and k > entries.rank:
@@ -76,23 +92,14 @@ def exact_nmf(
         return _result(entries, k, outcome)
 
 
-def _check(entries: Entries, k: Any, method: Any) -> None:
-    if k is not None and check_count(k, "k") * max(entries.shape) > MAX_ENTRIES:
-        raise InputError(f"k is {k}, and no matrix of this shape needs over {min(entries.shape)}.")
-    if method not in METHODS:
-        raise InputError(f"method is {method!r}. Choose one of {', '.join(METHODS)}.")
-
-
-def _decide(
-    entries: Entries, k: int, method: str, clock: Clock, seed: int
-) -> Factors | LowerBound | str:
-    """Factors, a proof that there are none, or the reason why neither can be had."""
-    rank, exact = entries.rank, entries.exact is not None
+def _decide(entries: Entries, k: int, method: str, clock: Clock, seed: int) -> _Outcome:
+    rank = entries.rank
+    exact = entries.exact is not None
     if exact and k < rank:
-        return LowerBound(k + 1, _rank_evidence(entries, k + 1), f"the rank, {rank}, is above k")
+        return _LowerBound(k + 1, _rank_evidence(entries, k + 1), f"the rank, {rank}, is above k")
     routes = Routes(entries, min(k, rank), clock)
-    if (method == "auto" or not rank) and (found := routes.trivial(k)):
-        return found
+    if (method == "auto" or not rank) and k >= min(map(len, routes.live)):
+        return trivial_factors(entries)
     if not exact and k <= rank and (error := routes.truncation_error()) >= NUMERICAL_ERROR:
         return (
             f"X holds rounded floats, and is about {error:.1g} from a matrix of rank {k}. Give "
@@ -102,23 +109,49 @@ def _decide(
         return _best(routes.searches(method, seed), exact) or _OUT_OF_TIME
     if found := routes.anchors():
         return found
-    if min(k, rank) == 3:
-        if found := routes.polygon(k):
-            return found
-        if k == 3 and exact:
-            reason = "no triangle fits between the nested polygons"
-            return LowerBound(4, routes.polygons.refutation(3), reason)
-        if k == 3:
-            return "no triangle fits, but X holds rounded floats. Give exact numbers for a proof"
-    else:
-        attempts = islice(routes.searches("levenberg_marquardt", seed), _ATTEMPTS[k > rank])
-        reserve = min(clock.left / 2, _RESERVE)
-        found = _best(takewhile(lambda found: found or clock.left > reserve, attempts), exact)
-        if found and (found.exact or not exact or k == rank):
-            return found
+    outcome = _by_polygons(routes, k) if min(k, rank) == 3 else _by_basis(routes, k, clock, seed)
+    return outcome or _by_narrowing(entries, k, clock, seed + 1)
+
+
+def _by_polygons(routes: Routes, k: int) -> _Outcome | None:
+    if (found := routes.polygon(k)) or k > 3:
+        return found
+    if routes.entries.exact is None:
+        return "no triangle fits, but X holds rounded floats. Give exact numbers for a proof"
+    reason = "no triangle fits between the nested polygons"
+    return _LowerBound(4, routes.polygons.refutation(3), reason)
+
+
+def _by_basis(routes: Routes, k: int, clock: Clock, seed: int) -> Factors | None:
+    rank = routes.entries.rank
+    exact = routes.entries.exact is not None
+    attempts = islice(routes.searches("levenberg_marquardt", seed), _ATTEMPTS[k > rank])
+    reserve = min(clock.left / 2, _RESERVE)
+    found = _best(takewhile(lambda found: found or clock.left > reserve, attempts), exact)
+    return found if found and (found.exact or not exact or k == rank) else None
+
+
+def _by_narrowing(entries: Entries, k: int, clock: Clock, seed: int) -> _Outcome:
+    """Narrow the interval of the nonnegative rank until k is outside it."""
     clock.check()
-    outcome = solve_above_rank(entries, k, clock, seed + 1)
-    return _OUT_OF_TIME if exact and k == rank and isinstance(outcome, str) else outcome
+    exact = entries.exact is not None
+    state = Narrowing(entries, clock, seed)
+    state.decide(k)
+    if exact and state.upper <= k:
+        return state.exact_factors()
+    if exact and state.lower > k:
+        reason = f"it needs {state.lower} terms, by {state.lower_reason()}"
+        return _LowerBound(state.lower, state.evidence(), reason)
+    if state.numerical_upper <= k and (found := state.numerical_factors()):
+        return found
+    if exact and k == entries.rank:
+        return _OUT_OF_TIME
+    if state.numerical_lower > k:
+        return (
+            f"X seems to need {state.numerical_lower} terms, by {state.numerical_lower_reason()}; "
+            "but it holds rounded floats. Give exact numbers for a proof"
+        )
+    return f"{_OUT_OF_TIME}; X needs at least {state.lower} terms"
 
 
 def _best(attempts: Iterator[Factors | None], exact: bool) -> Factors | None:
@@ -132,27 +165,28 @@ def _best(attempts: Iterator[Factors | None], exact: bool) -> Factors | None:
     return unrounded[0] if unrounded else None
 
 
-def _rank_evidence(entries: Entries, size: int) -> dict[str, Any]:
-    rows, columns = rational.skeleton(entries.exact, size)
+def _rank_evidence(entries: Entries, size: int) -> Evidence:
+    rows, columns = rational.skeleton(entries.rationals, size)
     return {"kind": "rank", "rows": rows, "columns": columns}
 
 
-def _result(entries: Entries, k: int, outcome: Factors | LowerBound | str) -> ExactResult:
+def _result(entries: Entries, k: int, outcome: _Outcome) -> ExactResult:
     sizes = k, entries.rank, entries.tolerance
     if isinstance(outcome, str):
         return ExactResult("unknown", outcome, *sizes)
-    if isinstance(outcome, LowerBound):
-        certificate = certified(entries.exact, [outcome.evidence], at_least=outcome.at_least)
+    if isinstance(outcome, _LowerBound):
+        certificate = certified(entries.rationals, [outcome.evidence], at_least=outcome.at_least)
         return ExactResult("impossible", outcome.reason, *sizes, certificate=certificate)
     if not outcome.exact:
-        W, H = tidy_floats(outcome.W, outcome.H, k)
+        W, H = tidy_floats(outcome, k)
         error = relative_error(entries.floats, W, H)
         return ExactResult("numerical", outcome.reason, *sizes, W, H, error)
-    W, H = tidy_rationals(outcome.W, outcome.H, k)
-    evidence, claim = [{"kind": "factors", "W": W, "H": H}], {"at_most": k}
+    left, right = tidy_rationals(outcome, k)
+    evidence: list[Evidence] = [{"kind": "factors", "W": left, "H": right}]
+    claim = {"at_most": k}
     if entries.rank <= _RANK_EVIDENCE:
         evidence.append(_rank_evidence(entries, entries.rank))
         claim = {"at_least": entries.rank, **claim}
-    certificate = certified(entries.exact, evidence, **claim)
-    fractions = rational.to_fractions(W), rational.to_fractions(H)
+    certificate = certified(entries.rationals, evidence, **claim)
+    fractions = rational.to_fractions(left), rational.to_fractions(right)
     return ExactResult("found", outcome.reason, *sizes, *fractions, 0.0, certificate)

@@ -15,14 +15,13 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Masks = tuple[NDArray[np.bool_], NDArray[np.bool_]]
+from conefactor.arrays import Array, Booleans, Floats
+
+Masks = tuple[Booleans, Booleans]
 
 # The sum of squares that rounding leaves, as a share of the factors' own.
 SOLVED = 1e-28
@@ -30,7 +29,8 @@ SOLVED = 1e-28
 # place of 20, planted products with a fifth of zeros took several times as many steps in all.
 _PATIENCE = 20
 # Above these sizes, conjugate gradients beat forming and factoring the k² x k² normal matrix.
-_DIRECT_RANK, _DIRECT_CELLS = 20, 2_000_000
+_DIRECT_RANK = 20
+_DIRECT_CELLS = 2_000_000
 _START_STEPS = 30
 
 
@@ -61,9 +61,7 @@ class Pair:
         return _squares(np.minimum(self.W, 0), np.minimum(self.V, 0)) / _squares(self.W, self.V)
 
 
-def nonnegative_start(
-    W0: NDArray[Any], H0: NDArray[Any], rng: np.random.Generator
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def nonnegative_start(W0: Array, H0: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Starting factors W, H >= 0 from a truncated SVD ``W0 @ H0``, leading term first.
 
     It looks for the basis with the least negative entries, and sets those that remain to zero.
@@ -102,7 +100,9 @@ def descend(
     """
     floor = SOLVED * _squares(pair.W, pair.V)
     errors = shortfalls(pair, margin, zeros)
-    history, damping, solve = [_squares(*errors)], 1.0, None
+    history = [_squares(*errors)]
+    damping = 1.0
+    solve = None
     identity = np.eye(pair.W.shape[1])
     while len(history) <= steps and history[-1] > floor and time.monotonic() < deadline:
         if len(history) > _PATIENCE and history[-1] > 0.95 * history[-_PATIENCE - 1]:
@@ -112,11 +112,12 @@ def descend(
         trial_errors = shortfalls(trial, margin, zeros)
         total = _squares(*trial_errors)
         if total < history[-1]:
-            pair, errors, damping, solve = trial, trial_errors, damping / 3, None
-            history.append(total)
+            pair, errors = trial, trial_errors
+            damping /= 3
+            solve = None
         else:
             damping *= 5
-            history.append(history[-1])
+        history.append(min(history[-1], total))
     return pair
 
 
@@ -145,7 +146,8 @@ def _linearised(
         return lambda damping: _conjugate_gradients(pair, active, downhill, damping)
 
     # An entry of V involves one row of E, and an entry of W one column.
-    normal, each = np.zeros((k, k, k, k)), np.arange(k)
+    normal = np.zeros((k, k, k, k))
+    each = np.arange(k)
     normal[each, :, each, :] = (active[1].T[:, None, :] * V.T) @ V
     normal[:, each, :, each] += (active[0].T[:, None, :] * W.T) @ W
     normal[each, each] = normal[:, :, each, each] = 0
@@ -166,7 +168,8 @@ def _conjugate_gradients(pair: Pair, active: Masks, downhill: Floats, damping: f
     in_W, in_V = active[0].astype(np.float64), active[1].astype(np.float64)
     weights = 1 / ((W * W).T @ in_W + in_V.T @ (V * V) + damping)
     np.fill_diagonal(weights, 0)
-    E, residual = np.zeros_like(downhill), downhill
+    E = np.zeros_like(downhill)
+    residual = downhill
     direction = weights * residual
     size = first = np.vdot(residual, direction)
     for _ in range(2 * len(E)):

@@ -3,7 +3,7 @@
 X = W H has a solution W >= 0 exactly when the rows of X lie in the cone of the rows of H.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
+from flint import fmpq_mat
 
+from conefactor.arrays import Booleans, Floats, Integers
 from conefactor.errors import InputError, InputTypeError
 from conefactor.fit import options
 from conefactor.geometry import exact_cone, rational, rays
 from conefactor.geometry.exact_input import read_entries, unlabelled
 from conefactor.geometry.exact_projection import nearest_weights
 from conefactor.geometry.nearest import Nearest, nearest, unit_rows
-from conefactor.geometry.rational import Floats
+from conefactor.geometry.rational import Numbers
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.input import lazy
 
@@ -38,8 +39,8 @@ class Explanation:
     """
 
     inside: bool
-    coefficients: NDArray[Any] | None
-    hyperplane: NDArray[Any] | None
+    coefficients: Numbers | None
+    hyperplane: Numbers | None
     exact: bool
 
     def __bool__(self) -> bool:
@@ -47,9 +48,12 @@ class Explanation:
 
 
 class _Rows(NamedTuple):
-    values: Any  # an array or a CSR array of integers or floats, or an array of Fractions
+    values: Numbers | Integers | scipy.sparse.csr_array
     tolerance: float  # 0 for exact numbers
     single: bool  # whether they came as one vector
+
+
+_Block = tuple[Numbers | Integers, Floats, Nearest]
 
 
 def _read(X: Any, name: str) -> _Rows:
@@ -67,8 +71,7 @@ def _read(X: Any, name: str) -> _Rows:
     if isinstance(X, list | tuple) and values.dtype.kind == "f" and (np.abs(values) >= 2**63).any():
         values = np.array(X, dtype=object)  # NumPy rounds some lists of long integers
     values = values.reshape(-1, values.shape[-1])
-    if scipy.sparse.issparse(values):
-        values = scipy.sparse.csr_array(values)
+    values = scipy.sparse.csr_array(values) if scipy.sparse.issparse(values) else values
     if values.dtype.kind not in "biuf":
         entries = read_entries(values, name, nonnegative=False)
         values = entries.floats if entries.exact is None else rational.to_fractions(entries.exact)
@@ -79,7 +82,7 @@ def _read(X: Any, name: str) -> _Rows:
     return _Rows(values, rays.tolerance_for(values.dtype), single)
 
 
-def _dense(values: Any) -> NDArray[Any]:
+def _dense(values: Numbers | Integers | scipy.sparse.csr_array) -> Numbers | Integers:
     return values if isinstance(values, np.ndarray) else np.asarray(values.toarray())
 
 
@@ -100,7 +103,7 @@ class Cone:
         (array([ True, False]), array([0, 1]))
     """
 
-    def __init__(self, generators: Any, *, tol: float | None = None, method: str = "projection"):
+    def __init__(self, generators: object, *, tol: float | None = None, method: str = "projection"):
         if method not in ("projection", "lp"):
             raise InputError(f'method is {method!r}; it must be "projection" or "lp".')
         values, self._rounding, _ = _read(generators, "generators")
@@ -110,16 +113,17 @@ class Cone:
                 f"The generators are {r:,} x {d:,}, and a Cone holds at most {MAX_ENTRIES:,} "
                 "entries. find_anchors gives the extreme rays of a larger or sparse matrix."
             )
-        self.generators = np.array(_dense(values))
+        self.generators = _dense(values).copy(order="K")
         self.generators.flags.writeable = False
-        self._tol, self._lp = None if tol is None else options.amount(tol, "tol"), method == "lp"
+        self._tol = None if tol is None else options.amount(tol, "tol")
+        self._lp = method == "lp"
         self._units, self._lengths = unit_rows(self.generators.astype(np.float64))
 
     def __repr__(self) -> str:
         r, d = self.generators.shape
         return f"<Cone: {r:,} generators in {d:,} dimensions>"
 
-    def contains(self, points: Any) -> Any:
+    def contains(self, points: object) -> bool | Booleans:
         """For each row of ``points`` whether it is inside; for one vector, a bool."""
         rows = self._points(points)
         inside = [np.empty(0, bool)]
@@ -131,7 +135,7 @@ class Cone:
                     inside.append(exact_cone.contains(self._exact, block, found))
         return bool(inside[1][0]) if rows.single else np.concatenate(inside)
 
-    def explain(self, point: Any) -> Explanation:
+    def explain(self, point: object) -> Explanation:
         """The coefficients that make one point, or a hyperplane that cuts it off."""
         rows = self._points(point)
         if rows.values.shape[0] != 1:
@@ -149,7 +153,7 @@ class Cone:
             return Explanation(False, None, np.array([Fraction(x) for x in normal]), True)
         return Explanation(True, rational.to_fractions(weights)[0], None, True)
 
-    def weights(self, points: Any) -> Floats:
+    def weights(self, points: object) -> Floats:
         """A W >= 0, in floats, that brings ``W @ generators`` nearest to the points."""
         rows = self._points(points)
         with all_cores():
@@ -157,7 +161,7 @@ class Cone:
         W = np.concatenate([np.empty((0, len(self._units))), *blocks]) / self._lengths
         return np.asarray(W[0] if rows.single else W)
 
-    def project(self, points: Any) -> Floats:
+    def project(self, points: object) -> Floats:
         """The nearest point of the cone to each point, in floats."""
         rows = self._points(points)
         with all_cores():
@@ -165,7 +169,7 @@ class Cone:
         projected = np.concatenate([self._units[:0], *blocks])
         return np.asarray(projected[0] if rows.single else projected)
 
-    def extreme_rays(self) -> NDArray[np.intp]:
+    def extreme_rays(self) -> Integers:
         """The numbers of the generators that are needed, rising; of proportional ones, the first.
 
         A cone that holds a whole line has no extreme rays. The answer is then one set of
@@ -175,15 +179,16 @@ class Cone:
         if not len(nonzero):
             return nonzero
         tol = self._tolerance(0.0)
-        units, search = self._units[nonzero], tol or rays.tolerance_for(np.float64)
+        units = self._units[nonzero]
+        search = tol or rays.tolerance_for(np.float64)
         with all_cores():
             flat = rays.span(units / np.abs(units).sum(axis=1, keepdims=True), search)
             found = nonzero[rays.extreme_rays(flat, search, lp=self._lp)]
             if tol:
                 return found
-            return np.array(exact_cone.extreme_rays(self.generators, self._units, found.tolist()))
+            return exact_cone.extreme_rays(self.generators, self._units, found.tolist())
 
-    def __contains__(self, point: Any) -> bool:
+    def __contains__(self, point: object) -> bool:
         return bool(np.all(self.contains(point)))
 
     def __le__(self, other: "Cone") -> bool:
@@ -203,8 +208,9 @@ class Cone:
         rounding = max(self._rounding, of_points)
         return rounding if self._tol is None else max(self._tol, 1e-13 if rounding else 0.0)
 
-    def _points(self, points: Any) -> _Rows:
-        rows, d = _read(points, "points"), self._units.shape[1]
+    def _points(self, points: object) -> _Rows:
+        rows = _read(points, "points")
+        d = self._units.shape[1]
         if rows.values.shape[1] != d:
             raise InputError(
                 f"The points have {rows.values.shape[1]:,} coordinates, and the generators {d:,}. "
@@ -213,7 +219,7 @@ class Cone:
         return rows
 
     @cached_property
-    def _exact(self) -> rational.Matrix:
+    def _exact(self) -> fmpq_mat:
         return rational.to_flint(self.generators)
 
     @cached_property
@@ -223,19 +229,19 @@ class Cone:
         return np.linalg.qr(self._units.T)[0] if 0 < 2 * r <= d else None
 
     @cached_property
-    def _program(self) -> Any:
+    def _nearest_by_lp(self) -> Callable[[Floats], Nearest]:
         from conefactor.geometry.cone_program import ConeProgram
 
-        return ConeProgram(self._units)
+        return ConeProgram(self._units).nearest
 
-    def _solved(self, rows: _Rows, lp: bool = False) -> Iterator[tuple[Any, Floats, Nearest]]:
+    def _solved(self, rows: _Rows, lp: bool = False) -> Iterator[_Block]:
         """Each block of points, their lengths, and what is nearest to them at length 1."""
         step = BLOCK // max(self._units.shape if lp else self._units.shape[1:]) + 1
         for start in range(0, rows.values.shape[0], step):
             block = _dense(rows.values[start : start + step])
             units, lengths = unit_rows(block.astype(np.float64, copy=False))
             if lp:
-                found = self._program.nearest(units)
+                found = self._nearest_by_lp(units)
             elif self._basis is None:
                 found = nearest(self._units, units)
             else:

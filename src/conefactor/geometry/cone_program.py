@@ -5,21 +5,20 @@
 It is always feasible. At an optimum above zero, its multipliers y have G y <= 0 < p·y.
 """
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse
 
+from conefactor.arrays import Booleans, Floats
 from conefactor.geometry.linear_program import LinearProgram
 from conefactor.geometry.nearest import Nearest, nearest
-from conefactor.geometry.rational import Floats
 
 
 class ConeProgram:
     """For generators and points that are rows of length 1 or 0."""
 
     def __init__(self, generators: Floats) -> None:
-        self._generators, self._allowed = generators, np.ones(len(generators), bool)
+        self._generators = generators
+        self._allowed = np.ones(len(generators), bool)
         r, d = generators.shape
         identity = scipy.sparse.eye_array(d)
         A = scipy.sparse.hstack((scipy.sparse.csr_array(generators.T), identity, -identity))
@@ -40,12 +39,10 @@ class ConeProgram:
 
     def nearest(self, points: Floats) -> Nearest:
         """As ``nearest.nearest``, in the 1-norm; its distances are at most the Euclidean ones."""
-        weights, distances, normals = zip(*map(self._solve, points), strict=True)
-        return Nearest(
-            scipy.sparse.csr_array(np.array(weights)), *map(np.array, (distances, normals))
-        )
+        weights, distances, normals = map(np.array, zip(*map(self._solve, points), strict=True))
+        return Nearest(scipy.sparse.csr_array(weights), distances, normals)
 
-    def outside_the_rest(self, tol: float) -> Any:
+    def outside_the_rest(self, tol: float) -> Booleans:
         """Which generators are outside the cone of the others. It uses the program up.
 
         One that is inside stays out of later tests, so two that are alike cannot hide each other.

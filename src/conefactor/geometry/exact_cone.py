@@ -1,17 +1,16 @@
 """Membership and extreme rays in rationals. Floats guess which generators a point uses."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from flint import fmpq_mat
 
+from conefactor.arrays import Booleans, Floats, Integers
 from conefactor.geometry import rational
 from conefactor.geometry.exact_projection import nearest_weights
 from conefactor.geometry.nearest import Nearest, nearest
-from conefactor.geometry.rational import Floats, Matrix
+from conefactor.geometry.rational import Numbers
 
 # Nonnegative generators cannot cancel, so no rounding moves a point this far from their cone.
 FAR_OUTSIDE = 1e-6
@@ -23,7 +22,7 @@ def supports(guess: Nearest) -> list[tuple[int, ...]]:
     return [tuple(sorted(columns[a:b])) for a, b in pairwise(starts)]
 
 
-def contains(generators: Matrix, points: NDArray[Any], guess: Nearest) -> NDArray[np.bool_]:
+def contains(generators: fmpq_mat, points: Numbers | Integers, guess: Nearest) -> Booleans:
     """Which rows of an array of integers or rationals lie in the cone."""
     inside = np.zeros(len(points), bool)
     plain = rational.is_nonnegative(generators)
@@ -32,8 +31,8 @@ def contains(generators: Matrix, points: NDArray[Any], guess: Nearest) -> NDArra
         if not (plain and guess.distances[i] > FAR_OUTSIDE):
             groups[support].append(i)
     for support, rows in groups.items():  # one solve for all the points that share a guess
-        basis, block = rational.take(generators, support), rational.to_flint(points[rows])
-        solved = rational.solve(basis.transpose(), block.transpose())
+        basis = rational.take(generators, support).transpose()
+        solved = rational.solve(basis, rational.to_flint(points[rows].T))
         if solved is not None:
             inside[rows] = (rational.to_array(solved) >= 0).all(axis=0)
         for i in np.compress(~inside[rows], rows):
@@ -42,20 +41,20 @@ def contains(generators: Matrix, points: NDArray[Any], guess: Nearest) -> NDArra
     return inside
 
 
-def extreme_rays(generators: NDArray[Any], units: Floats, guess: Sequence[int]) -> list[int]:
+def extreme_rays(generators: Numbers | Integers, units: Floats, guess: list[int]) -> Integers:
     """The extreme rows, from a guess at them; of rows that point one way, the first."""
     directions = [rational.primitive(row) for row in generators.tolist()]
     first = {direction: i for i, direction in reversed(list(enumerate(directions)))}
 
-    def within(rays: list[int], rows: list[int]) -> NDArray[np.bool_]:
+    def within(rays: list[int], rows: list[int]) -> Booleans:
         floats = nearest(units[rays], units[rows])
         return contains(rational.to_flint(generators[rays]), generators[rows], floats)
 
     rays = sorted({first[directions[i]] for i in guess})
     rest = sorted(set(first.values()) - set(rays))
     rays = sorted(rays + np.compress(~within(rays, rest), rest).tolist())
-    if rational.rank(rational.to_flint(generators[rays])) == len(rays):
-        return rays
+    if rational.to_flint(generators[rays]).rank() == len(rays):
+        return np.array(rays)
     doubtful = np.array(rays)
     if (generators[rays] >= 0).all():
         distances = nearest(units[rays], units[rays], np.arange(len(rays))).distances
@@ -64,4 +63,4 @@ def extreme_rays(generators: NDArray[Any], units: Floats, guess: Sequence[int]) 
         others = [i for i in rays if i != ray]
         if within(others, [ray])[0]:
             rays = others
-    return rays
+    return np.array(rays)

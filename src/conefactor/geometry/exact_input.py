@@ -15,12 +15,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from flint import fmpq_mat
 from numpy.typing import NDArray
 
+from conefactor.arrays import Array, Floats, Integers
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.errors import InputError
 from conefactor.geometry import rational
-from conefactor.geometry.rational import Floats, Matrix
 from conefactor.matrix.input import lazy
 
 # Entries stay within the range of floats, in which the searches run.
@@ -45,23 +46,40 @@ class Entries:
     """
 
     floats: Floats
-    exact: Matrix | None
+    exact: fmpq_mat | None
     tolerance: float = 0.0
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.floats.shape[0], self.floats.shape[1]
 
+    @property
+    def T(self) -> "Entries":
+        exact = None if self.exact is None else self.exact.transpose()
+        return Entries(self.floats.T, exact, self.tolerance)
+
+    def take(self, rows: Integers, columns: Integers) -> "Entries":
+        """The submatrix on these rows and columns, which are in rising order."""
+        if (len(rows), len(columns)) == self.shape:
+            return self
+        exact = None if self.exact is None else rational.take(self.exact, rows, columns)
+        return Entries(self.floats[np.ix_(rows, columns)], exact, self.tolerance)
+
+    @property
+    def rationals(self) -> fmpq_mat:
+        """``exact``, or failing that the floats' own binary values."""
+        return rational.to_flint(self.floats) if self.exact is None else self.exact
+
     @cached_property
     def rank(self) -> int:
         """By rational elimination if the matrix is exact, else by singular values."""
         if self.exact is not None:
-            return rational.rank(self.exact)
+            return int(self.exact.rank())
         values = np.linalg.svd(equilibrate(self.floats)[0], compute_uv=False)
         return int(np.sum(values > self.tolerance * values[0]))
 
 
-def read_entries(X: Any, name: str = "X", *, nonnegative: bool = True) -> Entries:
+def read_entries(X: object, name: str = "X", *, nonnegative: bool = True) -> Entries:
     """Check a matrix in any form that ``factorize`` takes. Either side may be empty."""
     array = _as_array(X, name)
     if array.dtype.kind in "biu":
@@ -81,7 +99,7 @@ def read_entries(X: Any, name: str = "X", *, nonnegative: bool = True) -> Entrie
     return entries
 
 
-def read_target(X: Any) -> Entries:
+def read_target(X: object) -> Entries:
     """As ``read_entries``, for a matrix that is to be factorized."""
     entries = read_entries(X)
     if 0 in entries.shape:
@@ -89,13 +107,13 @@ def read_target(X: Any) -> Entries:
     return entries
 
 
-def check_count(value: Any, name: str) -> int:
+def check_count(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 0:
         raise InputError(f"{name} is {value!r}. Give a whole number, 0 or more.")
     return int(value)
 
 
-def read_exact(X: Any, name: str = "X", *, nonnegative: bool = False) -> Matrix:
+def read_exact(X: object, name: str = "X", *, nonnegative: bool = False) -> fmpq_mat:
     """As ``read_entries``, for callers that cannot work with rounded floats.
 
     They need no floats, so integers and ``Fraction`` may be as long as exact factors make them.
@@ -129,8 +147,8 @@ def equilibrate(X: Floats) -> tuple[Floats, Floats, Floats]:
     return Y, rows, columns
 
 
-def unlabelled(X: Any) -> Any:
-    """The numbers of an AnnData or a ``read_matrix`` result; ``matrix.inputs`` would load Numba."""
+def unlabelled(X: object) -> object:
+    """The numbers of an AnnData or a ``read_matrix`` result; ``matrix.input`` would load Numba."""
     return X if hasattr(X, "columns") else getattr(X, "X", X)
 
 
@@ -165,7 +183,7 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def _from_floats(array: NDArray[Any], name: str) -> Entries:
+def _from_floats(array: Array, name: str) -> Entries:
     floats = array.astype(np.float64)
     if not (usable := np.abs(floats) <= 10.0**MAX_DIGITS).all():
         i, j = np.argwhere(~usable)[0]
@@ -180,14 +198,14 @@ def _from_floats(array: NDArray[Any], name: str) -> Entries:
     return Entries(floats, None, max(RANK_TOLERANCE, 10 * float(precision.eps)))
 
 
-def _never_rounded(array: NDArray[Any], bits: int) -> bool:
+def _never_rounded(array: Array, bits: int) -> bool:
     largest = float(np.abs(array).max(initial=0))
     if largest < 2.0 ** (bits + 1) and not (array % 1).any():
         return True
     return largest < 2.0 ** (bits - 18) and not (array % 2.0**-10).any()  # 8 bits to spare
 
 
-def _from_objects(array: NDArray[Any], name: str) -> Entries:
+def _from_objects(array: NDArray[np.object_ | np.str_], name: str) -> Entries:
     values = array.ravel().tolist()
     for position, value in enumerate(values):
         try:
@@ -206,20 +224,20 @@ def _from_objects(array: NDArray[Any], name: str) -> Entries:
 _HINT = f"Give numbers such as 3, '1/3' or '0.1', of at most {MAX_DIGITS} digits."
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> int | Fraction | float | np.floating:
     if isinstance(value, float | np.floating):
         return value
     if isinstance(value, str | Decimal):
         text = str(value).strip()
         if len(text) > 3 * MAX_DIGITS or not _NUMBER.fullmatch(text) or re.search("/0+$", text):
             raise ValueError(repr(text[:40]))
-        value = int(text) if text.isdigit() else Fraction(text)
+        exact = int(text) if text.isdigit() else Fraction(text)
     elif isinstance(value, int | np.integer | np.bool_):
-        value = int(value)
-    elif not isinstance(value, Fraction):
-        if not isinstance(value, numbers.Rational):
-            raise ValueError(repr(value)[:40])
-        value = rational.fraction(value)
-    if abs(value.numerator) >= _TOO_LONG or value.denominator >= _TOO_LONG:
+        exact = int(value)
+    elif isinstance(value, Fraction | numbers.Rational):
+        exact = value if isinstance(value, Fraction) else rational.fraction(value)
+    else:
+        raise ValueError(repr(value)[:40])
+    if abs(exact.numerator) >= _TOO_LONG or exact.denominator >= _TOO_LONG:
         raise ValueError("a number that is too long")
-    return value
+    return exact

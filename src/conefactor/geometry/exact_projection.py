@@ -6,18 +6,19 @@ the point, or what they leave over is positive on the point and on no generator.
 
 from collections.abc import Iterable
 
+from flint import fmpq, fmpq_mat
+
 from conefactor.geometry import rational
-from conefactor.geometry.rational import Matrix
 
 
-def nearest_weights(generators: Matrix, point: Matrix, guess: Iterable[int] = ()) -> Matrix:
+def nearest_weights(generators: fmpq_mat, point: fmpq_mat, guess: Iterable[int] = ()) -> fmpq_mat:
     """The 1 x r weights >= 0 that bring ``weights * generators`` nearest to a 1 x d point.
 
     ``guess`` lists generators that are likely to be used; a right one leaves a single solve.
     """
     used = list(guess)
     used = [used[i] for i in rational.echelon(rational.take(generators, used).transpose())[1]]
-    weights = dict.fromkeys(used, rational.scalar(0))
+    weights = dict.fromkeys(used, fmpq(0))
     while True:
         basis = rational.take(generators, weights)
         free = (basis * basis.transpose()).solve(basis * point.transpose()).transpose()
@@ -27,7 +28,7 @@ def nearest_weights(generators: Matrix, point: Matrix, guess: Iterable[int] = ()
             weights = {i: old + share * (new - old) for i, old, new in moves if i != first}
             continue
         weights = {i: new for i, _, new in moves if new > 0}
-        pulls = (generators * (point - free * basis).transpose()).entries()
-        if not any(pull > 0 for pull in pulls):
-            return rational.to_flint([[weights.get(i, 0) for i in range(len(pulls))]])
-        weights[pulls.index(max(pulls))] = rational.scalar(0)
+        slopes = (generators * (point - free * basis).transpose()).entries()
+        if not any(slope > 0 for slope in slopes):
+            return rational.to_flint([[weights.get(i, 0) for i in range(len(slopes))]])
+        weights[slopes.index(max(slopes))] = fmpq(0)

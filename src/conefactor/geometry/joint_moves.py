@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conefactor.geometry.linear_program import Floats
+from conefactor.arrays import Floats
 
 MAX_COMPONENTS = 5  # the work grows like k^7
 ROUNDS = 8

@@ -6,26 +6,25 @@ columns, and take a status as a hint until they have checked it in rationals.
 """
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import highspy
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from conefactor.arrays import Floats
+
 Status = Literal["optimal", "infeasible", "unbounded", "unknown"]
 
-_STATUSES: dict[Any, Status] = {
+_STATUSES: dict[highspy.HighsModelStatus, Status] = {
     highspy.HighsModelStatus.kOptimal: "optimal",
     highspy.HighsModelStatus.kInfeasible: "infeasible",
     highspy.HighsModelStatus.kUnbounded: "unbounded",
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
+class Solution(NamedTuple):
     """What a solve found. ``"unknown"`` means that time ran out or that HiGHS failed.
 
     Attributes:
@@ -36,9 +35,9 @@ class Solution:
     """
 
     status: Status
-    x: Floats = field(default_factory=lambda: np.empty(0))
+    x: Floats = np.empty(0)
     value: float = math.nan
-    duals: Floats = field(default_factory=lambda: np.empty(0))
+    duals: Floats = np.empty(0)
 
 
 class LinearProgram:
@@ -53,7 +52,7 @@ class LinearProgram:
 
     def __init__(
         self,
-        A: Any,
+        A: ArrayLike,
         row_lower: ArrayLike = -math.inf,
         row_upper: ArrayLike = math.inf,
         *,
@@ -67,13 +66,14 @@ class LinearProgram:
         self._set(primal_feasibility_tolerance=tolerance, dual_feasibility_tolerance=tolerance)
         self._set(presolve="off", solver="simplex")  # these keep the basis
         n = np.shape(A)[1]
-        vectors = [_floats(values, n) for values in (cost, lower, upper)]
-        _check(self._highs.addCols(n, *vectors, *_by_rows(np.empty((n, 0)))))
+        cost, lower, upper = (np.full(n, values, np.float64) for values in (cost, lower, upper))
+        _check(self._highs.addCols(n, cost, lower, upper, *_by_rows(np.empty((n, 0)))))
         self.add_rows(A, row_lower, row_upper)
 
-    def add_rows(self, A: Any, lower: ArrayLike = -math.inf, upper: ArrayLike = math.inf) -> None:
+    def add_rows(self, A: ArrayLike, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf) -> None:
         m = np.shape(A)[0]
-        _check(self._highs.addRows(m, _floats(lower, m), _floats(upper, m), *_by_rows(A)))
+        lower, upper = np.full(m, lower, np.float64), np.full(m, upper, np.float64)
+        _check(self._highs.addRows(m, lower, upper, *_by_rows(A)))
 
     def set_bounds(self, column: int, lower: float, upper: float) -> None:
         _check(self._highs.changeColBounds(column, lower, upper))
@@ -94,26 +94,23 @@ class LinearProgram:
         value = highs.getObjectiveValue()
         return Solution(status, np.array(found.col_value), value, np.array(found.row_dual))
 
-    def _set(self, **options: Any) -> None:
+    def _set(self, **options: float | str) -> None:
         for name, value in options.items():
             _check(self._highs.setOptionValue(name, value))
 
 
-def _check(status: Any) -> None:
+def _check(status: highspy.HighsStatus) -> None:
     if status == highspy.HighsStatus.kError:
         raise RuntimeError("HiGHS refused a model: its numbers must be finite and under 1e15.")
 
 
-def _floats(values: ArrayLike, size: int) -> Floats:
-    return np.full(size, values, dtype=np.float64)
-
-
-def _by_rows(A: Any) -> tuple[int, NDArray[np.int32], NDArray[np.int32], Floats]:
+def _by_rows(A: ArrayLike) -> tuple[int, NDArray[np.int32], NDArray[np.int32], Floats]:
     if scipy.sparse.issparse(A):
         sparse = scipy.sparse.csr_array(A)
         starts, columns, values = sparse.indptr[:-1], sparse.indices, sparse.data
     else:  # by hand, as SciPy's conversion takes longer than a small solve
         dense = np.asarray(A)
         rows, columns = np.nonzero(dense)
-        starts, values = np.searchsorted(rows, np.arange(len(dense))), dense[rows, columns]
+        starts = np.searchsorted(rows, np.arange(len(dense)))
+        values = dense[rows, columns]
     return len(values), starts.astype(np.int32), columns.astype(np.int32), values.astype(np.float64)

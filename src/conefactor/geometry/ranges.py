@@ -10,16 +10,16 @@ exact. For more, several components moving together can get further: ``joint_mov
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from conefactor.arrays import Floats, Integers
 from conefactor.errors import InputError
 from conefactor.geometry.joint_moves import joint_moves
-from conefactor.geometry.linear_program import Floats, LinearProgram
-from conefactor.kernels.runtime.jit import kernel
+from conefactor.geometry.linear_program import LinearProgram
 from conefactor.kernels.runtime.threads import all_cores
 
 NOISE = 1e-9  # entries under this share of their component's largest do not hold a move back
@@ -51,7 +51,7 @@ class ComponentRanges:
     share: Floats
     share_low: Floats
     share_high: Floats
-    partner: NDArray[np.intp]
+    partner: Integers
     complete: bool
 
     @property
@@ -63,7 +63,7 @@ class ComponentRanges:
         return f"ComponentRanges(movement={np.round(self.movement, 3).tolist()})"
 
 
-def component_ranges(W: Any, H: Any, *, time_limit: float = 1.0) -> ComponentRanges:
+def component_ranges(W: ArrayLike, H: ArrayLike, *, time_limit: float = 1.0) -> ComponentRanges:
     """The ranges of a fit's components. A component that is zero stays where it is.
 
     >>> component_ranges([[1, 0], [0, 1]], [[3, 1], [0, 4]]).movement.round(3).tolist()
@@ -75,7 +75,8 @@ def component_ranges(W: Any, H: Any, *, time_limit: float = 1.0) -> ComponentRan
     deadline = time.monotonic() + time_limit
     sums, H_sums = W.sum(axis=0), H.sum(axis=1)
     live = np.flatnonzero((sums > 0) & (H_sums > 0))
-    k, share = len(H), np.zeros(len(H))
+    k = len(H)
+    share = np.zeros(len(H))
     if len(live):
         share[live] = sums[live] / sums[live].max() * (H_sums[live] / H_sums[live].max())
         share /= share.sum()
@@ -93,7 +94,7 @@ def component_ranges(W: Any, H: Any, *, time_limit: float = 1.0) -> ComponentRan
     return replace(ranges, complete=complete)
 
 
-def nonnegative_floats(factor: Any, name: str) -> Floats:
+def nonnegative_floats(factor: object, name: str) -> Floats:
     """A factor of any size, checked and in float64."""
     try:
         F = np.asarray(factor, dtype=np.float64)
@@ -107,23 +108,12 @@ def nonnegative_floats(factor: Any, name: str) -> Floats:
     return F
 
 
-@kernel
-def least_ratios(F: Floats) -> Floats:
-    """``(F[:, None, :] / F[:, :, None]).min(axis=0)``, for positive F."""
-    k = F.shape[1]
-    least = np.full((k, k), np.inf)
-    for line in F:
-        for i in range(k):
-            inverse = 1 / line[i]
-            for j in range(k):
-                least[i, j] = min(least[i, j], line[j] * inverse)
-    return least
-
-
 class _Side:
     """One factor, tall, with columns that sum to 1. A move is a matrix M, which makes F @ M.T."""
 
     def __init__(self, F: Floats) -> None:
+        from conefactor.kernels.cones.ratios import least_ratios  # it loads Numba
+
         self.F = np.ascontiguousarray(F)
         self.lines = self.F + NOISE * self.F.max(axis=0)
         self.lines /= self.lines.sum(axis=1, keepdims=True)
@@ -137,46 +127,43 @@ class _Side:
         Each program starts with few of the lines, and gains those that its answer violates.
         """
         k = len(gains)
-        moves, programs = np.eye(k), {}
+        moves = np.eye(k)
+        programs = {}
         for i in np.flatnonzero(self.holds.any(axis=0) | gains.any(axis=1)):
             lower, upper = np.where(moves[i], 1, -np.inf), gains[i] + moves[i]
             programs[i] = LinearProgram(np.ones((1, k)), 0.0, cost=1.0, lower=lower, upper=upper)
         trials = moves - 1 / k  # to begin with, the lines where the component is faintest
-        best, first = np.ones(k), True
+        best = np.ones(k)
+        solved = False
         while programs:
             values = trials[list(programs)] @ self.lines.T
             for (i, program), line in zip(list(programs.items()), values, strict=True):
                 violated = np.flatnonzero(line < -SLACK)
-                if not first:  # go as far towards the trial as all the lines allow
-                    own = self.lines[violated, i]
-                    step = np.min(own / (own - line[violated]), initial=1)
-                    if (left := 1 + step * (trials[i].sum() - 1)) < best[i]:
-                        best[i], moves[i] = left, np.eye(k)[i] * (1 - step) + step * trials[i]
-                    if not len(violated):
-                        del programs[i]
-                        continue
+                own = self.lines[violated, i]
+                # Go as far towards the trial as all the lines allow.
+                step = np.min(own / (own - line[violated]), initial=1)
+                if solved and (left := 1 + step * (trials[i].sum() - 1)) < best[i]:
+                    best[i] = left
+                    moves[i] = np.eye(k)[i] * (1 - step) + step * trials[i]
+                if solved and not len(violated):
+                    del programs[i]
+                    continue
                 if len(violated) > k:
                     violated = violated[np.argpartition(line[violated], k)[:k]]
-                if time.monotonic() < deadline:
-                    program.add_rows(self.lines[violated], lower=0.0)
-                    solution = program.solve()
-                    if solution.status == "optimal":
-                        trials[i] = solution.x
-                        continue
-                return moves, False
-            first = False
+                program.add_rows(self.lines[violated], lower=0.0)
+                if time.monotonic() >= deadline or (found := program.solve()).status != "optimal":
+                    return moves, False
+                trials[i] = found.x
+            solved = True
         return moves, True
 
 
 def _explore(
-    ranges: ComponentRanges,
-    sides: tuple[_Side, _Side],
-    live: NDArray[np.intp],
-    H_sums: Floats,
-    deadline: float,
+    ranges: ComponentRanges, sides: Sequence[_Side], live: Integers, H_sums: Floats, deadline: float
 ) -> bool:
     """Widen the ranges by each kind of move. Returns whether time was enough."""
-    share, eye = ranges.share[live], np.eye(len(live))
+    share = ranges.share[live]
+    eye = np.eye(len(live))
 
     def record(side: int, moves: Floats, shares: Floats) -> None:
         """Row i of ``moves`` makes component i's new line, and ``shares`` has its new share."""
@@ -194,7 +181,8 @@ def _explore(
             ranges.H_low[live] = np.minimum(ranges.H_low[live], profiles)
             ranges.H_high[live] = np.maximum(ranges.H_high[live], profiles)
 
-    complete, trades = True, np.zeros_like(eye)
+    complete = True
+    trades = np.zeros_like(eye)
     for side, (own, other) in enumerate((sides, sides[::-1])):
         gains = np.minimum(other.holds * share / np.maximum(share[:, None], 1e-300), 1e9)
         trades += share * other.holds

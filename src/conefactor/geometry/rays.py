@@ -7,16 +7,14 @@ row that is not extreme, which a last test of the rays against each other remove
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike
 
+from conefactor.arrays import Floats, Integers
 from conefactor.geometry.nearest import nearest, unit_rows
-from conefactor.geometry.rational import Floats
-
-Indices = NDArray[np.intp]
 
 CHUNK = 4096  # rows that are projected before the rays grow
 SCORES = 1 << 21  # entries of scratch space
@@ -26,10 +24,10 @@ class Span(NamedTuple):
     """Rows in an orthonormal basis of their span, and the rows that gave that basis."""
 
     coordinates: Floats
-    pivots: Indices
+    pivots: Integers
 
 
-def tolerance_for(dtype: Any) -> float:
+def tolerance_for(dtype: DTypeLike) -> float:
     """The distance, as a share of a row's length, that rounding to this type can explain."""
     return max(1e-9, 30 * float(np.finfo(dtype).eps)) if np.dtype(dtype).kind == "f" else 1e-9
 
@@ -44,7 +42,7 @@ def span(rows: Floats, tol: float) -> Span:
     return Span(coordinates, order[:rank].astype(np.intp))
 
 
-def first_alike(units: Floats, tol: float) -> Indices:
+def first_alike(units: Floats, tol: float) -> Integers:
     """For each row of length 1, the first row that points the same way."""
     keys = units @ np.random.default_rng(0).standard_normal(units.shape[1])
     order = np.argsort(keys)
@@ -57,7 +55,7 @@ def first_alike(units: Floats, tol: float) -> Indices:
     return first
 
 
-def _plainly_extreme(Z: Floats, tol: float, most: float) -> Indices:
+def _plainly_extreme(Z: Floats, tol: float, most: float) -> Integers:
     """Rows that lead all others in their own direction, once the rows are whitened.
 
     With noise in many dimensions nearly every row does, and one product then replaces a
@@ -84,7 +82,7 @@ def _plainly_extreme(Z: Floats, tol: float, most: float) -> Indices:
     return np.array(found, np.intp)
 
 
-def _pruned(units: Floats, rays: Indices, sure: Indices, tol: float) -> Indices:
+def _pruned(units: Floats, rays: Integers, sure: Integers, tol: float) -> Integers:
     doubtful = np.flatnonzero(~np.isin(rays, sure))
     inside = nearest(units[rays], units[rays[doubtful]], doubtful).distances <= tol
     for ray in rays[doubtful[inside]][::-1]:  # one by one, since two may hide each other
@@ -94,13 +92,14 @@ def _pruned(units: Floats, rays: Indices, sure: Indices, tol: float) -> Indices:
     return rays
 
 
-def extreme_rays(rows: Span, tol: float, *, lp: bool = False, most: float = math.inf) -> Indices:
+def extreme_rays(rows: Span, tol: float, *, lp: bool = False, most: float = math.inf) -> Integers:
     """The numbers of the extreme rows, rising; of rows that point one way, the first.
 
     No row is zero, and rows that are nonnegative come scaled to sum 1. With ``lp``, each row gets
     a linear program. The search gives up, with what it has, on finding more than ``most``.
     """
-    Z, rank = rows.coordinates, len(rows.pivots)
+    Z = rows.coordinates
+    rank = len(rows.pivots)
     units = unit_rows(Z)[0]
     first = first_alike(units, tol)
     distinct = np.flatnonzero(first == np.arange(len(Z)))
@@ -113,7 +112,8 @@ def extreme_rays(rows: Span, tol: float, *, lp: bool = False, most: float = math
         kept = distinct[ConeProgram(whitened).outside_the_rest(tol)]
         return _pruned(units, kept, kept[:0], tol)  # HiGHS's verdict is only a hint near a face
 
-    rays, sure = np.unique(first[rows.pivots]), None
+    rays = np.unique(first[rows.pivots])
+    sure = None
     pending = np.setdiff1d(distinct, rays, assume_unique=True)
     while len(pending) and len(rays) <= most:
         chunk = pending[: CHUNK if sure is not None else 64]
@@ -126,12 +126,14 @@ def extreme_rays(rows: Span, tol: float, *, lp: bool = False, most: float = math
                 sure = new = distinct[_plainly_extreme(Z[distinct], tol, most)]
         elif len(outside):
             cuts = normals[outside[:: len(outside) // len(rays) + 1]]
-            step, candidates = SCORES // len(pending) + 1, Z[pending].T
+            step = SCORES // len(pending) + 1
+            candidates = Z[pending].T
             blocks = (cuts[i : i + step] @ candidates for i in range(0, len(cuts), step))
             new = pending[np.concatenate([scores.argmax(axis=1) for scores in blocks])]
         else:
             continue
-        rays, pending = np.union1d(rays, new), pending[~np.isin(pending, new)]
+        rays = np.union1d(rays, new)
+        pending = pending[~np.isin(pending, new)]
     if sure is None or len(rays) == rank or len(rays) > most:
         return rays
     return _pruned(units, rays, sure, tol)

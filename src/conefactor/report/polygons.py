@@ -2,13 +2,15 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
+from flint import fmpq_mat
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
+from conefactor.arrays import Floats
 from conefactor.errors import InputError
 from conefactor.exact.clock import Clock
 from conefactor.exact.reductions.instance import Instance
@@ -17,13 +19,12 @@ from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.exact.search.routes import Routes
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import equilibrate, read_entries
-from conefactor.geometry.rational import Floats, Matrix
 
 _CANDIDATES = 50
 _STYLES = (("#0072b2", "-"), ("#d55e00", "--"))
 
 
-def polygons(X: Any, *, ax: Axes | None = None) -> Figure:
+def polygons(X: object, *, ax: Axes | None = None) -> Figure:
     """Draw why a matrix of rank 3 has three nonnegative terms, or has not.
 
     Rows are points and columns bound a polygon. Up to two triangles that fit between them are
@@ -36,12 +37,13 @@ def polygons(X: Any, *, ax: Axes | None = None) -> Figure:
     entries = read_entries(X.matrix if isinstance(X, Instance) else X)
     if entries.rank != 3:
         raise InputError(f"X has rank {entries.rank}. Only rank 3 gives polygons in a plane.")
-    own_coordinates = isinstance(X, IntermediateSimplex)
-    if own_coordinates:
+    if isinstance(X, IntermediateSimplex):
         points = np.column_stack([X.points, np.ones(len(X.points), dtype=int)])
-        nested = NestedPolygons(*map(rational.to_flint, (points, np.vstack([X.A.T, -X.b]))))
+        lines = np.vstack([X.A.T, -X.b])
+        nested = NestedPolygons(rational.to_flint(points), rational.to_flint(lines))
     else:
         nested = Routes(entries, 3, Clock()).polygons
+    own_coordinates = isinstance(X, IntermediateSimplex)
     place = _dehomogenised if own_coordinates else _round_view(nested)
 
     ax = ax or Figure(figsize=(5, 5.4), layout="constrained").subplots()
@@ -71,15 +73,15 @@ def _most_different(triangles: list[Floats]) -> list[Floats]:
     return [first, triangles[np.argmax(gaps)]] if max(gaps) > np.ptp(first) / 100 else [first]
 
 
-def _dehomogenised(vectors: Matrix) -> Floats:
+def _dehomogenised(vectors: fmpq_mat) -> Floats:
     rays = rational.directions(vectors)
     return rays[:, :2] / rays[:, 2:]
 
 
-def _round_view(nested: NestedPolygons) -> Callable[[Matrix], Floats]:
+def _round_view(nested: NestedPolygons) -> Callable[[fmpq_mat], Floats]:
     """A matrix fixes the picture only up to a projective map; this one makes it about round."""
 
-    def shares(vectors: Matrix) -> Floats:
+    def shares(vectors: fmpq_mat) -> Floats:
         slacks = rational.directions(vectors * lines) / scales
         return np.asarray(slacks / slacks.sum(axis=1, keepdims=True))
 

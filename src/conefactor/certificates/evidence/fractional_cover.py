@@ -13,7 +13,8 @@ def check(X: Matrix, evidence: Fields) -> Proved:
     rows = evidence.integers("rows", below=len(X))
     columns = evidence.integers("columns", len(X[0]), len(rows))
     require(all(X[i][j] for i, j in zip(rows, columns, strict=True)), "a zero has a weight")
-    pairs, margin = evidence.integer_lists("pairs"), evidence.number("margin")
+    pairs = evidence.integer_lists("pairs")
+    margin = evidence.number("margin")
     for pair in pairs:
         require_two_terms(X, pair, margin)
     places = [[i, j, i, j] for i, j in zip(rows, columns, strict=True)] + pairs

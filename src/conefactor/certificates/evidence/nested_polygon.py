@@ -41,7 +41,8 @@ def too_few_vertices(X: Matrix, evidence: Fields) -> int:
 
     vertices = evidence.integer("vertices")
     require(vertices >= 3, "a polygon has at least 3 vertices")
-    edge, start, last = 0, Fraction(0), None
+    edge, start = 0, Fraction(0)
+    last = None
     for arc in evidence.children("arcs"):
         end = arc.number("end")
         require(start < end <= 1, f"{arc.where} does not end further along its edge")
@@ -97,7 +98,8 @@ def _falls_short(
             and _dot(last, before) <= 0 <= _dot(last, after)
         ):
             return False
-        y, y_end, reached = _cross(first, lines[j % n]), _cross(last, lines[j % n]), j
+        y, y_end = _cross(first, lines[j % n]), _cross(last, lines[j % n])
+        reached = j
         require(max(map(abs, y)).bit_length() < 40 * MAX_DIGITS, "a chain is too long to check")
     if reached != edge + n:
         return reached < edge + n

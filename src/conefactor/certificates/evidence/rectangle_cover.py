@@ -17,6 +17,7 @@ sizes of their codes and of the overlap.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 
 from conefactor.certificates.algebra import transpose
@@ -34,7 +35,8 @@ def check(X: Matrix, evidence: Fields) -> Proved:
         max(m, len(X[0])) <= MAX_SIDE, f"a branch tree takes at most {MAX_SIDE} rows and columns"
     )
     k = evidence.integer("terms", below=MAX_TERMS + 1)
-    pairs, margin = evidence.integer_lists("pairs"), evidence.number("margin")
+    pairs = evidence.integer_lists("pairs")
+    margin = evidence.number("margin")
     for pair in pairs:
         require_two_terms(X, pair, margin)
     symmetries = evidence.integer_lists("symmetries", below=m)
@@ -86,18 +88,17 @@ def _in_order(k: int, alike: int) -> int:
     return sum(1 << code for code in range(1 << k) if not code >> 1 & ~code & alike)
 
 
+@dataclass
 class _Walk:
-    def __init__(
-        self,
-        X: Matrix,
-        k: int,
-        pairs: list[list[int]],
-        orbits: dict[tuple[int, int], int],
-        nodes: Iterator[int],
-    ) -> None:
-        self.X, self.k, self.pairs, self.orbits, self.nodes = X, k, pairs, orbits, nodes
-        self.zeros = [[j for j, x in enumerate(row) if not x] for row in X]
-        self.positives = [[j for j, x in enumerate(row) if x] for row in X]
+    X: Matrix
+    k: int
+    pairs: list[list[int]]
+    orbits: dict[tuple[int, int], int]
+    nodes: Iterator[int]
+
+    def __post_init__(self) -> None:
+        self.zeros = [[j for j, x in enumerate(row) if not x] for row in self.X]
+        self.positives = [[j for j, x in enumerate(row) if x] for row in self.X]
         self.shared = [[sorted({*a} & {*b}) for b in self.positives] for a in self.zeros]
         self.failed: dict[int, set[tuple[int, int, int]]] = defaultdict(set)
         self.ruled_out: dict[tuple[int, int], int] = {}

@@ -10,7 +10,7 @@ W. Those are found by the double description method, from all of space and one i
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from operator import mul
 
@@ -18,6 +18,8 @@ from conefactor.certificates.algebra import whole
 from conefactor.certificates.evidence import Proved
 from conefactor.certificates.evidence.factors import read_factors
 from conefactor.certificates.fields import MAX_DIGITS, Fields, Matrix, require
+
+Ray = tuple[list[int], int]  # with the lines on which it is 0, as bits
 
 MAX_RAYS = 20_000
 MAX_STEPS = 3 * 10**8  # pairs of rays, and of a ray and a line
@@ -35,7 +37,8 @@ def check(X: Matrix, evidence: Fields) -> Proved:
     separable = True
     for name, lines in (("W", rows), ("H", columns)):
         for ray in _rays(lines, k):
-            total, on_axis = sum(ray), sum(map(bool, ray)) == 1
+            total = sum(ray)
+            on_axis = sum(map(bool, ray)) == 1
             require(
                 total > 0 and (on_axis or total**2 > sum(map(mul, ray, ray))),
                 f"{name} is not shown to be sufficiently scattered",
@@ -46,9 +49,9 @@ def check(X: Matrix, evidence: Fields) -> Proved:
 
 
 def _rays(lines: Sequence[Sequence[Fraction]], k: int) -> list[list[int]]:
-    """Of {y : line @ y >= 0}. Each ray comes with the lines on which it is 0, as bits."""
+    """Of {y : line @ y >= 0}."""
     free = [[int(i == j) for j in range(k)] for i in range(k)]  # directions open both ways
-    rays: list[tuple[list[int], int]] = []
+    rays: list[Ray] = []
     steps = 0
     for index, line in enumerate(whole(line)[0] for line in lines):
         bit = 1 << index
@@ -64,21 +67,25 @@ def _rays(lines: Sequence[Sequence[Fraction]], k: int) -> list[list[int]]:
         bad = [ray for ray, value in zip(rays, values, strict=True) if value < 0]
         steps += len(good) * len(bad) + (index + 1) * (len(rays) + 100)
         require(len(rays) <= MAX_RAYS and steps <= MAX_STEPS, "there are too many rays to check")
-        # For each earlier line, the rays on it, as bits.
-        members = [
-            sum(1 << i for i, ray in enumerate(rays) if ray[1] >> j & 1) for j in range(index)
-        ]
-        new = [
-            (_on(line, y, z), y_zeros & z_zeros | bit)
-            for z, z_zeros in bad
-            for y, y_zeros in good
-            if (y_zeros & z_zeros).bit_count() >= k - len(free) - 2
-            and _count_on(y_zeros & z_zeros, members, len(rays)) == 2
-        ]
+        pairs = _adjacent(good, bad, rays, index, k - len(free) - 2)
+        new = [(_on(line, y, z), zeros | bit) for y, z, zeros in pairs]
         level = [(y, zeros | bit) for (y, zeros), v in zip(rays, values, strict=True) if not v]
         rays = good + level + new
     require(not free, "the listed rows or columns do not have full rank")
     return [y for y, _ in rays]
+
+
+def _adjacent(
+    good: list[Ray], bad: list[Ray], rays: list[Ray], lines: int, least: int
+) -> Iterator[tuple[list[int], list[int], int]]:
+    """Each good and bad ray that are alone on ``least`` or more of the lines, and those lines."""
+    # For each earlier line, the rays on it, as bits.
+    members = [sum(1 << i for i, ray in enumerate(rays) if ray[1] >> j & 1) for j in range(lines)]
+    for z, z_zeros in bad:
+        for y, y_zeros in good:
+            zeros = y_zeros & z_zeros
+            if zeros.bit_count() >= least and _count_on(zeros, members, len(rays)) == 2:
+                yield y, z, zeros
 
 
 def _on(line: list[int], y: list[int], z: list[int]) -> list[int]:

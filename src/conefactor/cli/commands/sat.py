@@ -92,4 +92,4 @@ def _search(formula: "Formula", time_limit: float, seed: int) -> list[bool] | No
     with progress("Searching"):
         method = "levenberg_marquardt"
         result = exact_nmf(formula.matrix, time_limit=time_limit, method=method, seed=seed)
-    return None if result.H is None else formula.decode(result.W, result.H)
+    return None if result.W is None or result.H is None else formula.decode(result.W, result.H)

@@ -7,18 +7,22 @@ in seconds, so that the same call finds the same answer whenever time is enough.
 import time
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from fractions import Fraction
+from functools import cache, cached_property
 from itertools import count, islice
 
 from conefactor.certificates.evidence import check_evidence
-from conefactor.certificates.fields import MAX_DIGITS, Fields, Matrix
+from conefactor.certificates.fields import MAX_DIGITS, Fields
 from conefactor.errors import ConefactorError
 from conefactor.exact.clock import Clock
 from conefactor.exact.rank import bounds
 from conefactor.exact.rank.blocks import Block
-from conefactor.exact.rank.bounds import Estimate, Evidence, Problem
+from conefactor.exact.rank.bounds import Estimate, Problem
+from conefactor.exact.result import Evidence, Factors
 from conefactor.exact.search.basis_rounding import rational_factors
-from conefactor.exact.search.routes import Factors, Routes
+from conefactor.exact.search.routes import Routes, trivial_factors
+from conefactor.exact.search.term_rounding import round_factors
+from conefactor.exact.search.terms import search
 from conefactor.files.certificate import Certificate
 from conefactor.fit.basis_change import Pair
 from conefactor.geometry import rational
@@ -41,16 +45,17 @@ class Bracket:
     """
 
     def __init__(self, block: Block, clock: Clock, seed: int) -> None:
-        self.block, self._clock, self._seed = block, clock, seed
+        self.block = block
+        self._clock = clock
+        self._seed = seed
         core = block.core
         self._routes = Routes(core, core.rank, clock)
-        trivial = self._routes.trivial(min(core.shape))
-        assert trivial is not None
-        self.best = trivial
+        self.best = trivial_factors(core)
         if core.shape != (len(block.rows), len(block.columns)):
             line = "row" if core.shape[0] <= core.shape[1] else "column"
-            reason = f"{line}s of X whose mixtures make all the others"
-            self.best = Factors(trivial.W, trivial.H, reason)
+            self.best = self.best._replace(
+                reason=f"{line}s of X whose mixtures make all the others"
+            )
         self.exact = self.best if self.best.exact else None
         self.lower, self.reason = 1, "a positive entry"
         column = int(core.floats[0].argmax())
@@ -62,8 +67,6 @@ class Bracket:
 
     def narrow(self) -> Iterator[None]:
         """Yield after each turn, until nothing more can be learnt. It may raise ``OutOfTime``."""
-        if self.lower == size(self.best):
-            return
         modules = bounds.cheapest_first()
         for module in modules:
             if module.COST < bounds.BEFORE_SEARCH:
@@ -75,12 +78,12 @@ class Bracket:
     @property
     def _ceiling(self) -> int:
         """Where the lower bounds stop: at rational factors, since floats may be a near miss."""
-        return size(self.exact or self.best)
+        return (self.exact or self.best).terms
 
     def _while_useful(self, proofs: Iterator[None]) -> Iterator[None]:
         for _ in proofs:
             yield
-            if self.estimate.value >= size(self.best):
+            if self.estimate.value >= self.best.terms:
                 yield from islice(proofs, LAST_TURNS)
                 return
 
@@ -106,36 +109,32 @@ class Bracket:
         self._clock.deadline -= time.monotonic() - start  # the certificate is checked once more
         self.lower = self._problem.lower = proved.at_least
         self.reason, self.evidence = proved.reason, plain
-        if self.exact is not None and size(self.best) < self.lower:
+        if self.exact is not None and self.best.terms < self.lower:
             self.best = self.exact
         return Estimate(self.lower, self.reason)
 
     @cached_property
-    def _fractions(self) -> Matrix:
-        core = self.block.core
-        exact = rational.to_flint(core.floats) if core.exact is None else core.exact
-        return list(rational.to_fractions(exact).tolist())
+    def _fractions(self) -> list[list[Fraction]]:
+        return list(rational.to_fractions(self.block.core.rationals).tolist())
 
     def _search(self) -> Iterator[None]:
-        core, searches = self.block.core, {}
+        searches = cache(self._searches)
         if self._sizes():
             self._accept(self._routes.anchors())
-        if self._sizes() and core.rank == 3:
-            self._accept(self._routes.polygon(size(self.best) - 1))
+        if self._sizes() and self.block.core.rank == 3:
+            self._accept(self._routes.polygon(self.best.terms - 1))
         yield
         for round_ in count():
             if not (sizes := self._sizes()):
                 return
             # Spare terms can make the search harder and not easier, so each size gets its turns.
-            fewer = [k for k in sizes if k < size(self.best)] or sizes
+            fewer = [k for k in sizes if k < self.best.terms] or sizes
             chosen = [fewer[0], fewer[-1], sizes[round_ % len(sizes)]]
             if self.wanted in sizes and round_ % 4 < 3 and not self.unrounded[self.wanted]:
                 chosen = [self.wanted]
             for k in dict.fromkeys(chosen):
-                if k not in searches:
-                    searches[k] = in_turns(self._searches(k))
                 if k in self._sizes():
-                    next(searches[k], None)
+                    next(searches(k), None)
                     yield
 
     def _sizes(self) -> list[int]:
@@ -146,10 +145,9 @@ class Bracket:
             return sorted({k for k in sizes[:low] if k < self.wanted} | {self.wanted})
         return sizes[:low]
 
-    def _searches(self, k: int) -> list[Iterator[None]]:
-        if k > self.block.core.rank:
-            return [self._redraw_terms(k)]
-        return [self._change_basis(), self._redraw_terms(k)]
+    def _searches(self, k: int) -> Iterator[None]:
+        by_basis = [] if k > self.block.core.rank else [self._change_basis()]
+        return in_turns([*by_basis, self._redraw_terms(k)])
 
     def _change_basis(self) -> Iterator[None]:
         for found in self._routes.searches("levenberg_marquardt", self._seed):
@@ -158,14 +156,10 @@ class Bracket:
                 yield
 
     def _redraw_terms(self, k: int) -> Iterator[None]:
-        # These load Numba, which many matrices never need.
-        from conefactor.exact.search.term_rounding import round_factors
-        from conefactor.exact.search.terms import search
-
-        core, reason = self.block.core, "a search"
+        core = self.block.core
         for pair in search(core.floats, k, self._clock, self._seed):
             if pair is not None:
-                self._accept(Factors(*pair, reason))
+                self._accept(Factors(*pair, "a search"))
             if pair is not None and core.exact is not None:
                 if k == core.rank and k * sum(core.shape) > BY_BASIS:
                     basis = Pair.balanced(pair[0], pair[1].T)
@@ -173,28 +167,21 @@ class Bracket:
                 else:
                     rounded = round_factors(core.exact, *pair, self._clock)
                 self.unrounded[k] += rounded is None
-                self._accept(rounded and Factors(*rounded, f"{reason}, rounded to rationals"))
+                self._accept(rounded and Factors.of(*rounded, "a search, rounded to rationals"))
                 if rounded is None:  # that took several turns' work, so other sizes catch up
                     yield from [None] * 10
             yield
 
     def _accept(self, found: Factors | None) -> None:
         # Floats can come within their tolerance of factors that are proved not to exist.
-        if found is None or size(found) < self.lower:
+        if found is None or found.terms < self.lower:
             return
-        if (
-            found.exact
-            and max(x.height_bits() for F in (found.W, found.H) for x in F.entries()) > MAX_BITS
-        ):
+        if found.exact and max(rational.height(found.W), rational.height(found.H)) > MAX_BITS:
             return
-        if found.exact and self.exact is not None and size(found) < size(self.exact):
+        if found.exact and self.exact is not None and found.terms < self.exact.terms:
             self.exact = found
-        if (size(found), not found.exact) < (size(self.best), not self.best.exact):
+        if (found.terms, not found.exact) < (self.best.terms, not self.best.exact):
             self.best = found
-
-
-def size(factors: Factors) -> int:
-    return int(factors.H.nrows() if factors.exact else len(factors.H))
 
 
 def in_turns(tasks: list[Iterator[None]]) -> Iterator[None]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
+from conefactor.arrays import Floats
 from conefactor.exact.clock import Clock
 from conefactor.exact.rank.narrowing import Narrowing
-from conefactor.exact.result import certified, tidy_floats, tidy_rationals
+from conefactor.exact.result import Evidence, certified, tidy_floats, tidy_rationals
 from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, check_count, read_target
-from conefactor.geometry.rational import Floats, Fractions
+from conefactor.geometry.rational import Fractions
 from conefactor.kernels.runtime.threads import all_cores
 
 
@@ -77,7 +77,7 @@ class RankBounds(Interval):
 
 
 def nonnegative_rank(
-    X: Any,
+    X: object,
     *,
     time_limit: float | None = 60.0,
     seed: int = 0,
@@ -96,15 +96,16 @@ def nonnegative_rank(
     nonnegative rank 5
     """
     clock = Clock(time_limit)
-    entries, seed = read_target(X), check_count(seed, "seed")
+    entries = read_target(X)
+    seed = check_count(seed, "seed")
     with all_cores():
         state = Narrowing(entries, clock, seed)
-        turns, shown = state.turns(), None
-        while True:
-            if progress is not None and (now := _ends(state)) != shown:
-                progress(Interval(*(shown := now)))
-            if next(turns, False) is False:
-                return _result(entries, state)
+        shown = None
+        for _ in state.turns():
+            if progress is not None and (ends := _ends(state)) != shown:
+                progress(Interval(*ends))
+                shown = ends
+        return _result(entries, state)
 
 
 def _span(lower: int, upper: int) -> str:
@@ -112,22 +113,17 @@ def _span(lower: int, upper: int) -> str:
 
 
 def _ends(state: Narrowing) -> tuple[int, int, int | None, int | None]:
-    lower, upper, above, below = (
-        state.lower,
-        state.upper,
-        state.numerical_lower,
-        state.numerical_upper,
-    )
-    return lower, upper, above if above > lower else None, below if below < upper else None
+    lower = state.numerical_lower if state.numerical_lower > state.lower else None
+    upper = state.numerical_upper if state.numerical_upper < state.upper else None
+    return state.lower, state.upper, lower, upper
 
 
 def _result(entries: Entries, state: Narrowing) -> RankBounds:
     lower, upper, numerical_lower, numerical_upper = _ends(state)
-    X = rational.to_flint(entries.floats) if entries.exact is None else entries.exact
     factors = state.exact_factors()
-    W, H = tidy_rationals(factors.W, factors.H, upper)
-    evidence = [state.evidence(), {"kind": "factors", "W": W, "H": H}]
-    certificate = certified(X, evidence, at_least=lower, at_most=upper)
+    W, H = tidy_rationals(factors, upper)
+    evidence: list[Evidence] = [state.evidence(), {"kind": "factors", "W": W, "H": H}]
+    certificate = certified(entries.rationals, evidence, at_least=lower, at_most=upper)
 
     reasons = {"lower": state.lower_reason(), "upper": f"rational factors: {factors.reason}"}
     if numerical_lower:
@@ -135,7 +131,7 @@ def _result(entries: Entries, state: Narrowing) -> RankBounds:
     floats = None
     if numerical_upper and (found := state.numerical_factors()):
         reasons["numerical_upper"] = f"factors with a relative error under 1e-9: {found.reason}"
-        floats = tidy_floats(found.W, found.H, numerical_upper)
+        floats = tidy_floats(found, numerical_upper)
     ends = lower, upper, numerical_lower, numerical_upper if floats else None
-    W, H = rational.to_fractions(W), rational.to_fractions(H)
-    return RankBounds(*ends, reasons, W, H, floats, certificate)
+    fractions = rational.to_fractions(W), rational.to_fractions(H)
+    return RankBounds(*ends, reasons, *fractions, floats, certificate)

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from conefactor.certificates.evidence.blocks import summary
 from conefactor.exact.clock import Clock, OutOfTime
-from conefactor.exact.rank.blocks import Array, split
-from conefactor.exact.rank.bounds import Evidence
-from conefactor.exact.rank.bracket import Bracket, in_turns, size
-from conefactor.exact.result import NUMERICAL_ERROR, relative_error
-from conefactor.exact.search.routes import Factors, Routes
-from conefactor.geometry import rational
+from conefactor.exact.rank.blocks import split
+from conefactor.exact.rank.bracket import ROUNDINGS, Bracket, in_turns
+from conefactor.exact.result import NUMERICAL_ERROR, Evidence, Factors, relative_error
+from conefactor.exact.search.routes import trivial_factors
 from conefactor.geometry.exact_input import Entries
 
 
@@ -21,16 +18,29 @@ class Narrowing:
     """The bounds on a matrix's nonnegative rank, each the sum of its blocks'."""
 
     def __init__(self, entries: Entries, clock: Clock, seed: int) -> None:
-        self._entries, self._clock = entries, clock
+        self._entries = entries
+        self._clock = clock
         blocks = split(entries, Clock(clock.left / 2))
         self.brackets = [Bracket(block, clock, seed) for block in blocks]
 
     def turns(self) -> Iterator[None]:
-        """Yield after each turn, until time is up or nothing more can be learnt."""
+        """Yield at the start and after each turn, until time is up or no more can be learnt."""
+        yield
         with suppress(OutOfTime):
-            for _ in in_turns([b.narrow() for b in self.brackets if b.lower < size(b.best)]):
+            for _ in in_turns([b.narrow() for b in self.brackets if b.lower < b.best.terms]):
                 yield
                 self._clock.check()
+
+    def decide(self, k: int) -> None:
+        """Take turns until it is known whether k terms are enough, or rounding is given up."""
+        for _ in self.turns():
+            upper = self.numerical_upper if self._entries.exact is None else self.upper
+            spare = k - self.numerical_upper
+            resisted = sum(b.unrounded.total() for b in self.brackets) >= 2 * ROUNDINGS
+            if not self.numerical_lower <= k < upper or (spare >= 0 and resisted):
+                return
+            for bracket in self.brackets:
+                bracket.wanted = bracket.best.terms + spare
 
     @property
     def lower(self) -> int:
@@ -38,16 +48,16 @@ class Narrowing:
 
     @property
     def numerical_lower(self) -> int:
-        return sum(min(b.estimate.value, size(b.best)) for b in self.brackets)
+        return sum(min(b.estimate.value, b.best.terms) for b in self.brackets)
 
     @property
     def numerical_upper(self) -> int:
-        return sum(size(b.best) for b in self.brackets)
+        return sum(b.best.terms for b in self.brackets)
 
     @property
     def upper(self) -> int:
         return sum(
-            size(b.exact) if b.exact else min(len(b.block.rows), len(b.block.columns))
+            b.exact.terms if b.exact else min(len(b.block.rows), len(b.block.columns))
             for b in self.brackets
         )
 
@@ -67,51 +77,25 @@ class Narrowing:
 
     def exact_factors(self) -> Factors:
         """For ``upper``. Of rounded floats, they make the floats' own binary values."""
-        parts = []
-        for b in self.brackets:
-            if b.exact is not None:
-                pair = (
-                    _expanded(b.block.left, b.exact.W),
-                    _expanded(b.block.right, b.exact.H.transpose()),
-                )
-                parts.append((*pair, b.exact.reason))
-            else:
-                floats = self._entries.floats[np.ix_(b.block.rows, b.block.columns)]
-                own = Routes(Entries(floats, rational.to_flint(floats)), 0, self._clock).trivial(
-                    floats.size
-                )
-                assert own is not None
-                parts.append((rational.to_array(own.W), rational.to_array(own.H).T, own.reason))
-        W, H, reason = self._assembled(parts, object)
-        return Factors(rational.to_flint(W), rational.to_flint(H), reason)
+        return self._assembled([self._exact_part(b) for b in self.brackets], object)
 
     def numerical_factors(self) -> Factors | None:
         """For ``numerical_upper``; None if rounding has added up to more than 1e-9 of X."""
-        parts = []
-        for b in self.brackets:
-            W, H = b.best.W, b.best.H
-            W, H = map(rational.to_floats, (W, H)) if b.best.exact else (W, H)
-            parts.append((_expanded(b.block.left, W), _expanded(b.block.right, H.T), b.best.reason))
-        W, H, reason = self._assembled(parts, float)
-        close = relative_error(self._entries.floats, W, H) < NUMERICAL_ERROR
-        return Factors(W, H, reason) if close else None
+        found = self._assembled([b.block.expanded(b.best.floats) for b in self.brackets], float)
+        close = relative_error(self._entries.floats, found.W, found.H) < NUMERICAL_ERROR
+        return found if close else None
 
-    def _assembled(
-        self, parts: list[tuple[Array, Array, str]], dtype: type
-    ) -> tuple[Array, Array, str]:
-        (m, n), ends = self._entries.shape, np.cumsum([0, *(W.shape[1] for W, _, _ in parts)])
-        W, V = np.zeros((m, ends[-1]), dtype), np.zeros((n, ends[-1]), dtype)
-        for i, (b, (own_W, own_V, _)) in enumerate(zip(self.brackets, parts, strict=True)):
-            terms = slice(ends[i], ends[i + 1])
-            W[b.block.rows, terms], V[b.block.columns, terms] = own_W, own_V
-        reasons = [(own_W.shape[1], reason) for own_W, _, reason in parts]
-        return W, V.T, summary(reasons) if parts else "X is zero"
+    def _exact_part(self, bracket: Bracket) -> Factors:
+        if bracket.exact:
+            return bracket.block.expanded(bracket.exact)
+        part = self._entries.take(bracket.block.rows, bracket.block.columns)
+        return trivial_factors(Entries(part.floats, part.rationals))
 
-
-def _expanded(mixtures: Array | None, factor: Any) -> Array:
-    """The core's tall factor (floats or an ``fmpq_mat``) with the dropped lines put back."""
-    if isinstance(factor, np.ndarray):
-        if mixtures is not None and mixtures.dtype == object:
-            mixtures = rational.to_floats(rational.to_flint(mixtures))
-        return factor if mixtures is None else np.asarray(mixtures @ factor)
-    return rational.to_array(factor if mixtures is None else rational.to_flint(mixtures) * factor)
+    def _assembled(self, parts: list[Factors], dtype: type) -> Factors:
+        ends = np.cumsum([0, *(part.terms for part in parts)])
+        W, V = (np.zeros((side, ends[-1]), dtype) for side in self._entries.shape)
+        for b, part, start, end in zip(self.brackets, parts, ends, ends[1:], strict=False):
+            W[b.block.rows, start:end] = part.W
+            V[b.block.columns, start:end] = part.H.T
+        reasons = [(part.terms, part.reason) for part in parts]
+        return Factors(W, V.T, summary(reasons) if parts else "X is zero")

@@ -5,28 +5,29 @@ each solution is an invertible Q with W0 Q⁻¹ >= 0 and Q H0 >= 0. Reductions k
 one instance becomes one of another by ``other.from_factors(*instance.to_factors(solution))``.
 """
 
-from typing import Any, Self, TypeVar
+from typing import Any, Self
+
+from flint import fmpq_mat
 
 from conefactor.errors import InputError
 from conefactor.exact.result import ExactResult
 from conefactor.exact.solve import exact_nmf
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import read_exact
-from conefactor.geometry.rational import Fractions, Matrix
-
-Problem = TypeVar("Problem", bound="Instance")
+from conefactor.geometry.rational import Fractions
 
 
 class Instance:
     """What the four problems share. Numbers are exact, and come back as arrays of ``Fraction``."""
 
-    _W0: Matrix
-    _H0: Matrix
+    _W0: fmpq_mat
+    _H0: fmpq_mat
 
     @classmethod
-    def from_matrix(cls, X: Any) -> Self:
+    def from_matrix(cls, X: object) -> Self:
         """The instance that has a solution exactly if X has nonnegative factors of its rank."""
-        return cls._from_product(*rational.rank_factorization(read_exact(X, nonnegative=True)))
+        W0, H0 = rational.rank_factorization(read_exact(X, nonnegative=True))
+        return cls.from_instance(Instance._from_product(W0, H0))
 
     @classmethod
     def from_instance(cls, other: "Instance") -> Self:
@@ -47,7 +48,7 @@ class Instance:
         """``exact_nmf`` of the matrix. ``from_factors`` turns what it finds into a solution."""
         return exact_nmf(self.matrix, **options)
 
-    def is_solution(self, solution: Any) -> bool:
+    def is_solution(self, solution: object) -> bool:
         """Whether it solves this instance; ``to_factors`` says why not."""
         Q = self._to_basis(solution)
         try:
@@ -56,19 +57,19 @@ class Instance:
             return False
         return True
 
-    def to_factors(self, solution: Any) -> tuple[Fractions, Fractions]:
+    def to_factors(self, solution: object) -> tuple[Fractions, Fractions]:
         """The nonnegative W and H with ``W @ H == matrix`` that a solution gives."""
         W, H = self._factors(self._to_basis(solution))
         return rational.to_fractions(W), rational.to_fractions(H)
 
-    def from_factors(self, W: Any, H: Any) -> Fractions:
+    def from_factors(self, W: object, H: object) -> Fractions:
         """The solution that exact nonnegative factors of the matrix give."""
-        W, H = read_exact(W, "W", nonnegative=True), read_exact(H, "H", nonnegative=True)
-        for name, given, wanted in (("W", W, self._W0), ("H", H, self._H0)):
-            require_shape(given, rational.shape(wanted), name)
-        if W * H != self._W0 * self._H0:
+        left, right = read_exact(W, "W", nonnegative=True), read_exact(H, "H", nonnegative=True)
+        require_shape(left, rational.shape(self._W0), "W")
+        require_shape(right, rational.shape(self._H0), "H")
+        if left * right != self._W0 * self._H0:
             raise InputError("W @ H is not this instance's matrix. Give exact factors of .matrix.")
-        Q = (self._H0 * self._H0.transpose()).solve(self._H0 * H.transpose()).transpose()
+        Q = (self._H0 * self._H0.transpose()).solve(self._H0 * right.transpose()).transpose()
         return self._from_basis(Q)
 
     def __repr__(self) -> str:
@@ -81,16 +82,19 @@ class Instance:
     _BAD_W = "W0 @ inv(Q) is negative at row {}, column {}"
 
     @classmethod
-    def _from_product(cls, W0: Matrix, H0: Matrix) -> Self:
-        return unchecked(cls, W0, H0)
+    def _from_product(cls, W0: fmpq_mat, H0: fmpq_mat) -> Self:
+        """The instance of a product that is known to meet the problem's side conditions."""
+        instance = cls.__new__(cls)
+        instance._W0, instance._H0 = W0, H0
+        return instance
 
-    def _to_basis(self, solution: Any) -> Matrix:
+    def _to_basis(self, solution: object) -> fmpq_mat:
         return require_shape(read_exact(solution, "The solution"), (self.k, self.k), "A solution")
 
-    def _from_basis(self, Q: Matrix) -> Fractions:
+    def _from_basis(self, Q: fmpq_mat) -> Fractions:
         return rational.to_fractions(Q)
 
-    def _factors(self, Q: Matrix) -> tuple[Matrix, Matrix]:
+    def _factors(self, Q: fmpq_mat) -> tuple[fmpq_mat, fmpq_mat]:
         if Q.det() == 0:
             raise InputError(f"This is no solution: {self._SINGULAR}.")
         W, H = self._W0 * Q.inv(), Q * self._H0
@@ -99,25 +103,18 @@ class Instance:
         return W, H
 
 
-def unchecked(problem: type[Problem], W0: Matrix, H0: Matrix) -> Problem:
-    """The instance of a product that is known to meet the problem's side conditions."""
-    instance = problem.__new__(problem)
-    instance._W0, instance._H0 = W0, H0
-    return instance
-
-
-def require_shape(M: Matrix, shape: tuple[int, int], name: str) -> Matrix:
+def require_shape(M: fmpq_mat, shape: tuple[int, int], name: str) -> fmpq_mat:
     if rational.shape(M) != shape:
         raise InputError(f"{name} must have shape {shape}, not {rational.shape(M)}.")
     return M
 
 
-def require_rank(M: Matrix, k: int, condition: str) -> None:
-    if (rank := rational.rank(M)) != k:
+def require_rank(M: fmpq_mat, k: int, condition: str) -> None:
+    if (rank := M.rank()) != k:
         raise InputError(f"{condition}: the rank is {rank}, not {k}.")
 
 
-def require_nonnegative(M: Matrix, complaint: str) -> None:
+def require_nonnegative(M: fmpq_mat, complaint: str) -> None:
     for position, x in enumerate(M.entries()):
         if x < 0:
             raise InputError(complaint.format(*divmod(position, M.ncols())))

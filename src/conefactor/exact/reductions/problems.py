@@ -7,6 +7,7 @@ section 2). The intermediate cone is the simplex before the last coordinate is s
 from typing import Any, Self
 
 import numpy as np
+from flint import fmpq_mat
 
 from conefactor.errors import InputError
 from conefactor.exact.reductions.instance import (
@@ -14,12 +15,11 @@ from conefactor.exact.reductions.instance import (
     require_nonnegative,
     require_rank,
     require_shape,
-    unchecked,
 )
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import read_exact
 from conefactor.geometry.exact_projection import nearest_weights
-from conefactor.geometry.rational import Fractions, Matrix
+from conefactor.geometry.rational import Fractions
 
 
 class BasisChange(Instance):
@@ -29,14 +29,13 @@ class BasisChange(Instance):
     True
     """
 
-    def __init__(self, W0: Any, H0: Any) -> None:
+    def __init__(self, W0: object, H0: object) -> None:
         self._W0, self._H0 = read_exact(W0, "W0"), read_exact(H0, "H0")
         require_shape(self._H0, (self._W0.ncols(), self._H0.ncols()), "H0")
         require_rank(self._W0, self.k, "W0 must have independent columns")
         require_rank(self._H0, self.k, "H0 must have independent rows")
-        require_nonnegative(
-            self._W0 * self._H0, "W0 @ H0 must be nonnegative, and is not at row {}, column {}."
-        )
+        complaint = "W0 @ H0 must be nonnegative, and is not at row {}, column {}."
+        require_nonnegative(self._W0 * self._H0, complaint)
 
     @property
     def W0(self) -> Fractions:
@@ -57,22 +56,16 @@ class IntermediateCone(Instance):
     _BAD_H = "ray {} breaks inequality {}"
     _BAD_W = "generator {} lies outside the rays' cone, beyond the facet opposite ray {}"
 
-    def __init__(self, generators: Any, inequalities: Any) -> None:
-        self._W0, normals = (
-            read_exact(generators, "generators"),
-            read_exact(inequalities, "inequalities"),
-        )
-        self._H0 = require_shape(
-            normals, (normals.nrows(), self._W0.ncols()), "inequalities"
-        ).transpose()
+    def __init__(self, generators: object, inequalities: object) -> None:
+        self._W0 = read_exact(generators, "generators")
+        normals = read_exact(inequalities, "inequalities")
+        require_shape(normals, (normals.nrows(), self._W0.ncols()), "inequalities")
+        self._H0 = normals.transpose()
         require_rank(self._W0, self.k, "The generators must span the space")
-        require_rank(
-            self._H0, self.k, "The outer cone must hold no line, so its inequalities must span"
-        )
-        require_nonnegative(
-            self._W0 * self._H0,
-            "The inner cone must lie in the outer one, but generator {} breaks inequality {}.",
-        )
+        pointed = "The outer cone must hold no line, so its inequalities must span"
+        require_rank(self._H0, self.k, pointed)
+        nested = "The inner cone must lie in the outer one, but generator {} breaks inequality {}."
+        require_nonnegative(self._W0 * self._H0, nested)
 
     @property
     def generators(self) -> Fractions:
@@ -88,22 +81,18 @@ class _Section(Instance):
 
     @classmethod
     def from_instance(cls, other: Instance) -> Self:
-        if isinstance(other, _Section):
-            return unchecked(cls, other._W0, other._H0)
-        return super().from_instance(other)
-
-    @classmethod
-    def _from_product(cls, W0: Matrix, H0: Matrix) -> Self:
         """Change the basis so that the last coordinate is the sum of all the inequalities."""
-        total = [sum(row) for row in H0.tolist()]
+        if isinstance(other, _Section):
+            return super().from_instance(other)
+        total = [sum(row) for row in other._H0.tolist()]
         B = np.eye(len(total), dtype=object)
         if total:
             replaced = max(i for i, x in enumerate(total) if x != 0)
             B = np.column_stack([np.delete(B, replaced, axis=1), np.array(total, dtype=object)])
         change = rational.to_flint(B)
-        return unchecked(cls, W0 * change, change.solve(H0))
+        return cls._from_product(other._W0 * change, change.solve(other._H0))
 
-    def _scaled(self, rows: Matrix) -> Fractions:
+    def _scaled(self, rows: fmpq_mat) -> Fractions:
         """The nonzero rows, each divided by its last entry."""
         array = rational.to_fractions(rows)
         array = array[(array != 0).any(axis=1)]
@@ -114,7 +103,7 @@ class _Section(Instance):
         normals = rational.take(self._H0, range(self.k - 1)).transpose()
         opposite = rational.to_flint(np.full((1, normals.nrows()), -1)) * normals
         reached = nearest_weights(normals, opposite, range(normals.nrows())) * normals
-        return rational.rank(normals) == self.k - 1 and reached == opposite
+        return bool(normals.rank() == self.k - 1 and reached == opposite)
 
 
 class RestrictedBasisChange(_Section, BasisChange):
@@ -124,7 +113,7 @@ class RestrictedBasisChange(_Section, BasisChange):
     ``matrix`` and ``to_factors`` put that back.
     """
 
-    def __init__(self, W0: Any, H0: Any) -> None:
+    def __init__(self, W0: object, H0: object) -> None:
         super().__init__(W0, H0)
         for i, row in enumerate(self._W0.tolist()):
             if row and row[-1] != 1:
@@ -153,18 +142,18 @@ class IntermediateSimplex(_Section):
     _BAD_H = "vertex {} breaks inequality {}"
     _BAD_W = "point {} lies outside the simplex, beyond the facet opposite vertex {}"
 
-    def __init__(self, points: Any, A: Any, b: Any) -> None:
-        points, A = read_exact(points, "points"), read_exact(A, "A")
-        require_shape(A, (A.nrows(), points.ncols()), "A")
-        if np.shape(b) != (A.nrows(),):
-            raise InputError(f"b must have one entry for each of A's {A.nrows()} rows.")
-        self._W0 = _with_ones(points)
-        self._H0 = rational.stack(A.transpose(), -read_exact([list(b)], "b"))
+    def __init__(self, points: object, A: object, b: Any) -> None:
+        inner = read_exact(points, "points")
+        normals = read_exact(A, "A")
+        n = normals.nrows()
+        require_shape(normals, (n, inner.ncols()), "A")
+        if np.shape(b) != (n,):
+            raise InputError(f"b must have one entry for each of A's {n} rows.")
+        self._W0 = _with_ones(inner)
+        self._H0 = rational.stack(normals.transpose(), -read_exact([list(b)], "b"))
         require_rank(self._W0, self.k, "The points must span affinely")
-        require_nonnegative(
-            self._W0 * self._H0,
-            "The points must lie in the polytope, but point {} breaks inequality {}.",
-        )
+        nested = "The points must lie in the polytope, but point {} breaks inequality {}."
+        require_nonnegative(self._W0 * self._H0, nested)
         if not self._is_bounded():
             raise InputError("The polytope A @ y >= b must be bounded. Add inequalities.")
 
@@ -180,16 +169,16 @@ class IntermediateSimplex(_Section):
     def b(self) -> Fractions:
         return np.asarray(-rational.to_fractions(self._H0)[-1:].sum(axis=0))
 
-    def _to_basis(self, solution: Any) -> Matrix:
+    def _to_basis(self, solution: object) -> fmpq_mat:
         if not self.k:  # the zero matrix has no points, and its simplex has no vertices
             return super()._to_basis(solution)
         vertices = read_exact(solution, "The solution")
         return _with_ones(require_shape(vertices, (self.k, self.k - 1), "A solution"))
 
-    def _from_basis(self, Q: Matrix) -> Fractions:
+    def _from_basis(self, Q: fmpq_mat) -> Fractions:
         return self._scaled(Q)[:, :-1]
 
 
-def _with_ones(points: Matrix) -> Matrix:
+def _with_ones(points: fmpq_mat) -> fmpq_mat:
     ones = rational.to_flint(np.ones((1, points.nrows()), dtype=int))
     return rational.stack(points.transpose(), ones).transpose()

@@ -10,14 +10,13 @@ import numbers
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from conefactor.arrays import Integers
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.errors import InputError
-from conefactor.exact.reductions.instance import unchecked
 from conefactor.exact.reductions.problems import IntermediateSimplex
 from conefactor.exact.result import certified
 from conefactor.files.certificate import Certificate
@@ -51,8 +50,7 @@ def gadget() -> Gadget:
     True
     """
     points = np.column_stack([_POINTS, np.full(4, 4)])
-    square = np.array([(1, 0, 0), (-1, 0, 1), (0, 1, 0), (0, -1, 1)])
-    return unchecked(Gadget, rational.to_flint(points), rational.to_flint(square.T))
+    return Gadget._from_product(rational.to_flint(points), rational.to_flint(_BOX[:4].T))
 
 
 class Formula:
@@ -66,7 +64,8 @@ class Formula:
     """
 
     def __init__(self, clauses: list[tuple[int, ...]], variables: int) -> None:
-        self.clauses, self.variables = clauses, variables
+        self.clauses = clauses
+        self.variables = variables
         self._kept = _normalised(clauses)
         self._p, self._q = p, q = max(variables, 1), len(self._kept)
         self.k = 3 * p + q + 1
@@ -78,7 +77,7 @@ class Formula:
             )
         self._W0, self._H0 = self._points(), self._inequalities().T
         # The entries are far below 2**53, so the quick product in floats is exact.
-        self.matrix: NDArray[np.int64] = (self._W0 @ (self._H0 * 1.0)).astype(np.int64)
+        self.matrix: Integers = (self._W0 @ (self._H0 * 1.0)).astype(np.int64)
 
     def __repr__(self) -> str:
         m, n = self.matrix.shape
@@ -94,7 +93,7 @@ class Formula:
     @cached_property
     def simplex(self) -> IntermediateSimplex:
         """The geometric instance whose matrix this is."""
-        return unchecked(IntermediateSimplex, *map(rational.to_flint, (self._W0, self._H0)))
+        return IntermediateSimplex._from_product(*map(rational.to_flint, (self._W0, self._H0)))
 
     def is_satisfied(self, truths: Sequence[bool]) -> bool:
         """Whether these values, one for each variable in order, satisfy every clause."""
@@ -130,7 +129,7 @@ class Formula:
         W, H = self.encode(truths)
         return certified(self.matrix, [{"kind": "factors", "W": W, "H": H}], at_most=self.k)
 
-    def decode(self, W: Any, H: Any) -> list[bool]:
+    def decode(self, W: ArrayLike, H: ArrayLike) -> list[bool]:
         """The satisfying assignment in any factors of the matrix, exact or numerical."""
         for name, factor, shape in (("W", W, self._W0.shape), ("H", H, self._H0.shape)):
             if np.shape(factor) != shape:
@@ -140,9 +139,8 @@ class Formula:
         except InputError:  # rounded floats, or something that the next line refuses too
             slacks = read_entries(H, "H", nonnegative=False).floats
         # A row of H is a vertex's slack in each inequality, times some length.
-        s, _, t, _, u, rest = (
-            slacks[:, : 6 * self._p].reshape(self.k, self._p, 6).transpose(2, 0, 1)
-        )
+        boxes = slacks[:, : 6 * self._p].reshape(self.k, self._p, 6)
+        s, _, t, _, u, rest = boxes.transpose(2, 0, 1)
         true_vertices = (u > (u + rest) / 10) & (s - 2 * t > u / 2)
         truths = [bool(column.any()) for column in true_vertices.T[: self.variables]]
         if (j := self._false_clause(truths)) is not None:
@@ -152,19 +150,19 @@ class Formula:
             )
         return truths
 
-    def _values(self, truths: Any) -> list[bool]:
+    def _values(self, truths: Sequence[bool]) -> list[bool]:
         if np.shape(truths) != (self.variables,) or not all(x in (0, 1) for x in truths):
             raise InputError(f"Give True or False for each of the {self.variables} variables.")
         return [bool(truth) for truth in truths]
 
-    def _false_clause(self, truths: Any) -> int | None:
+    def _false_clause(self, truths: Sequence[bool]) -> int | None:
         values = self._values(truths)
         for j, clause in enumerate(self.clauses):
             if not any(values[abs(literal) - 1] == (literal > 0) for literal in clause):
                 return j
         return None
 
-    def _points(self) -> NDArray[np.int64]:
+    def _points(self) -> Integers:
         """Each point followed by a 1, times 16 p."""
         p, q = self._p, self._q
         points = np.zeros((4 * p + q + 2, self.k), dtype=np.int64)  # the first is the origin
@@ -176,7 +174,7 @@ class Formula:
         points[2 + q :, 3 * p : -1] = 16 * p
         return points
 
-    def _inequalities(self) -> NDArray[np.int64]:
+    def _inequalities(self) -> Integers:
         """Rows [a, -b] for a @ y >= b."""
         p, q = self._p, self._q
         rows = np.zeros((6 * p + 2 * q + sum(map(len, self._kept)), self.k), dtype=np.int64)
@@ -187,7 +185,8 @@ class Formula:
             next(remaining)[v] = 1
             next(remaining)[[v, -1]] = -1, 5 * q
             for literal, row in zip(clause, remaining, strict=False):
-                row[v], row[_coordinates(literal)] = 1, -_FALSITY[int(literal > 0)]
+                row[v] = 1
+                row[_coordinates(literal)] = -_FALSITY[int(literal > 0)]
         return rows
 
 
@@ -210,11 +209,10 @@ def from_cnf(clauses: Iterable[Iterable[int]], variables: int | None = None) -> 
                 raise InputError(f"Clause {j + 1} holds {x!r}. A literal is a nonzero integer.")
     given = [tuple(map(int, clause)) for clause in given]
     used = max((abs(literal) for clause in given for literal in clause), default=0)
-    if variables is not None and not (
-        isinstance(variables, int | np.integer) and variables >= used
-    ):
+    variables = used if variables is None else variables
+    if not isinstance(variables, int | np.integer) or variables < used:
         raise InputError(f"variables is {variables!r}, but the clauses use {used}.")
-    return Formula(given, used if variables is None else int(variables))
+    return Formula(given, int(variables))
 
 
 def _normalised(clauses: list[tuple[int, ...]]) -> list[tuple[int, ...]]:

@@ -2,18 +2,20 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import scipy.linalg
 
+from conefactor.arrays import Floats
 from conefactor.exact.clock import Clock
-from conefactor.exact.search.simplex_moves import rank_one_descent, shear_descent
-from conefactor.fit.basis_change import Floats, Pair, descend, rotated_start
+from conefactor.exact.search.simplex_moves import descend_by_moves, lift_lowest, lift_sum
+from conefactor.fit.basis_change import Pair, descend, rotated_start
 
 DESCENTS: dict[str, Callable[[Pair, Clock], Pair]] = {
     "levenberg_marquardt": lambda pair, clock: descend(pair, deadline=clock.deadline),
-    "vavasis": rank_one_descent,
-    "shear": shear_descent,
+    "vavasis": partial(descend_by_moves, lift_lowest),
+    "shear": partial(descend_by_moves, lift_sum),
 }
 
 

@@ -9,16 +9,19 @@ Where the floats show that this equation follows from the other's earlier ones, 
 exactly; left to rounding, it would be one equation too many.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 
 import numpy as np
+from flint import fmpq_mat
 
+from conefactor.arrays import Floats
 from conefactor.exact.clock import Clock
 from conefactor.exact.search.basis import independent_rows
-from conefactor.fit.basis_change import Floats, Masks, Pair, descend, shortfalls
+from conefactor.fit.basis_change import Masks, Pair, descend, shortfalls
 from conefactor.geometry import rational
-from conefactor.geometry.rational import Matrix
 
 # Wide margins give short numbers; narrow ones fit thin sets of solutions.
 _MARGINS = (1e-4, 1e-7, 1e-10, 1e-12)
@@ -34,19 +37,22 @@ class _Unknown:
     side: int
     index: int
     target: Floats
-    space: Matrix  # its rows span the solutions of the equations so far
+    space: fmpq_mat  # its rows span the solutions of the equations so far
     shadow: Floats  # that space before rounding: orthonormal rows, in the float solution's basis
 
 
+_Order = Callable[[_Unknown], tuple[int, int]]
+_Rounding = Callable[[Floats], fmpq_mat]
+
 # Which unknown to fix next, once none is left that its equations determine.
-_ORDERS: tuple[Callable[[_Unknown], tuple[int, int]], ...] = (
+_ORDERS: tuple[_Order, ...] = (
     lambda unknown: (unknown.side, unknown.space.nrows()),
     lambda unknown: (unknown.space.nrows(), unknown.side),
     lambda unknown: (unknown.space.nrows() == len(unknown.target), -unknown.side),
 )
 
 
-def rational_factors(Y: Matrix, pair: Pair, clock: Clock) -> tuple[Matrix, Matrix] | None:
+def rational_factors(Y: fmpq_mat, pair: Pair, clock: Clock) -> tuple[fmpq_mat, fmpq_mat] | None:
     """Nonnegative rational W and H near ``pair`` with W H = Y, or None."""
     chosen = independent_rows(pair.W), independent_rows(pair.V)
     core = rational.take(Y, *chosen)
@@ -56,12 +62,14 @@ def rational_factors(Y: Matrix, pair: Pair, clock: Clock) -> tuple[Matrix, Matri
     W0, H0 = rational.take(Y, None, chosen[1]), pairing * rational.take(Y, chosen[0])
     spans = W0 * pairing, H0.transpose()  # these give a whole vector from its chosen entries
     for margin in _MARGINS:
-        lifted = _lift(pair, margin, clock)
-        if lifted is None:
+        if (lifted := _lift(pair, margin, clock)) is None:
             continue
-        for Q in _bases(*lifted, margin, spans, chosen, pairing, clock):
-            H = Q * H0
-            if Q.det() != 0 and rational.is_nonnegative(H):
+        unknowns = list(_unknowns(*lifted, spans, chosen, clock))
+        gridded = partial(_gridded, margin)
+        simplest = partial(rational.rounded, tolerance=1e-10)  # isolated solutions are often short
+        for rounding, order in product((gridded, simplest), _ORDERS):
+            Q = _fix_all(list(map(replace, unknowns)), pairing, order, rounding, clock)
+            if Q is not None and Q.det() != 0 and rational.is_nonnegative(H := Q * H0):
                 W = W0 * Q.inv()
                 if rational.is_nonnegative(W):
                     return W, H
@@ -101,49 +109,28 @@ def _largest(arrays: tuple[Floats, Floats]) -> float:
     return float(max(np.abs(array).max() for array in arrays))
 
 
-def _bases(
-    pair: Pair,
-    zeros: Masks,
-    margin: float,
-    spans: tuple[Matrix, Matrix],
-    chosen: tuple[list[int], list[int]],
-    pairing: Matrix,
-    clock: Clock,
-) -> Iterator[Matrix]:
-    """Candidates for the chosen columns of H."""
-    unknowns, k = [], pairing.nrows()
+def _unknowns(
+    pair: Pair, zeros: Masks, spans: Sequence[fmpq_mat], chosen: Sequence[list[int]], clock: Clock
+) -> Iterator[_Unknown]:
+    k = pair.W.shape[1]
     for side, factor in enumerate((pair.W, pair.V)):
         for i, (column, mask) in enumerate(zip(factor.T, zeros[side].T, strict=True)):
             clock.check()
             if side or mask.any():  # a facet with no zeros can follow from the vertices
                 space = rational.nullspace(rational.take(spans[side], np.flatnonzero(mask)))
-                shadow = np.linalg.svd(factor[mask], full_matrices=mask.sum() < k)[2][
-                    k - space.nrows() :
-                ]
-                unknowns.append((side, i, column[chosen[side]], space, shadow))
-    grid = 2.0 ** np.ceil(np.log2(1000 / margin))
+                axes = np.linalg.svd(factor[mask], full_matrices=mask.sum() < k)[2]
+                yield _Unknown(side, i, column[chosen[side]], space, axes[k - space.nrows() :])
 
-    def simplest(values: Floats) -> Matrix:
-        return rational.rounded(values, 1e-10)  # an isolated solution often has short entries
 
-    def gridded(values: Floats) -> Matrix:
-        return rational.to_flint(np.rint(values * grid))
-
-    for rounding in (gridded, simplest):
-        for order in _ORDERS:
-            Q = _fix_all([_Unknown(*u) for u in unknowns], pairing, order, rounding, clock)
-            if Q is not None:
-                yield Q
+def _gridded(margin: float, values: Floats) -> fmpq_mat:
+    return rational.to_flint(np.rint(values * 2.0 ** np.ceil(np.log2(1000 / margin))))
 
 
 def _fix_all(
-    unknowns: list[_Unknown],
-    pairing: Matrix,
-    order: Callable[[_Unknown], tuple[int, int]],
-    rounding: Callable[[Floats], Matrix],
-    clock: Clock,
-) -> Matrix | None:
-    vertices: dict[int, Matrix] = {}
+    unknowns: list[_Unknown], pairing: fmpq_mat, order: _Order, rounding: _Rounding, clock: Clock
+) -> fmpq_mat | None:
+    """A candidate for the chosen columns of H."""
+    vertices: dict[int, fmpq_mat] = {}
     while len(vertices) < pairing.nrows():
         clock.check()
         unknown = min(unknowns, key=lambda u: (min(u.space.nrows(), 2), order(u)))
@@ -167,13 +154,13 @@ def _fix_all(
     return rational.stack(*(vertices[i] for i in range(len(vertices))))
 
 
-def _cut(space: Matrix, equations: Matrix) -> Matrix:
+def _cut(space: fmpq_mat, equations: fmpq_mat) -> fmpq_mat:
     """The part of a space that is orthogonal to each row of ``equations``."""
     misses = equations * space.transpose()
     return (rational.nullspace(misses) * space).rref()[0] if any(misses.entries()) else space
 
 
-def _nearest(unknown: _Unknown, rounding: Callable[[Floats], Matrix]) -> Matrix | None:
+def _nearest(unknown: _Unknown, rounding: _Rounding) -> fmpq_mat | None:
     """An integer vector of the unknown's space in nearly its target's direction, or None."""
     if not unknown.space.nrows():
         return None
@@ -184,7 +171,7 @@ def _nearest(unknown: _Unknown, rounding: Callable[[Floats], Matrix]) -> Matrix 
         return None
     exact = rounding(unknown.target[None, free] / size) * square.solve(unknown.space)
     vector = rational.to_flint([rational.primitive(exact.entries())])
-    if max(x.height_bits() for x in vector.entries()) > _MAX_BITS:
+    if rational.height(rational.to_array(vector)) > _MAX_BITS:
         return None
     gap = rational.directions(vector)[0] - unknown.target / np.abs(unknown.target).max()
     return vector if np.abs(gap).max() < 1e-3 else None

@@ -8,14 +8,11 @@ stacked factors F = [W; H.T], which is (m + n) x k.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 
+from conefactor.arrays import Booleans, Floats
 from conefactor.exact.clock import Clock
 from conefactor.geometry.exact_input import equilibrate
-from conefactor.kernels.cones.descent import Floats
-
-Mask = NDArray[np.bool_]
 
 MAX_UNKNOWNS = 2500  # the normal equations are dense: 50 MB, and a quarter second a step
 SOLVED = 1e-10  # the weighted relative error under which factors count as exact
@@ -71,9 +68,10 @@ class Equations:
         weighted = self.weights * residual
         return np.vstack([weighted @ F[len(self.X) :], weighted.T @ F[: len(self.X)]])
 
-    def normal_matrix(self, F: Floats, free: Mask) -> Floats:
+    def normal_matrix(self, F: Floats, free: Booleans) -> Floats:
         """J.T weights J, for the Jacobian J of W H in the entries ``F[free]``."""
-        m, k = len(self.X), F.shape[1]
+        m = len(self.X)
+        k = F.shape[1]
         lines, terms = np.nonzero(free)
         pairs = (F[:, :, None] * F[:, None, :]).reshape(-1, k * k)
         grams = np.vstack([self.weights @ pairs[m:], self.weights.T @ pairs[:m]]).reshape(-1, k, k)
@@ -81,14 +79,16 @@ class Equations:
         a, b = np.nonzero(lines[:, None] == lines)
         normal[a, b] = grams[lines[a], terms[a], terms[b]]
         split = np.count_nonzero(free[:m])
-        i, t, j, s = lines[:split], terms[:split], lines[split:], terms[split:]
+        i, j = np.split(lines, [split])
+        t, s = np.split(terms, [split])
         normal[:split, split:] = self.weights[i][:, j - m] * F[j][:, t].T * F[i][:, s]
         normal[split:, :split] = normal[:split, split:].T
         return normal
 
-    def polish(self, F: Floats, allowed: Mask | bool, clock: Clock) -> tuple[Floats, float]:
+    def polish(self, F: Floats, allowed: Booleans | bool, clock: Clock) -> tuple[Floats, float]:
         """Better nonnegative factors that differ from F only where `allowed`, and their error."""
-        error, damping = self.error(F), 0.1
+        error = self.error(F)
+        damping = 0.1
         history = [error]
         while error > ROUNDING and clock.left:
             downhill = self.downhill(F, self.residual(F))
@@ -97,7 +97,8 @@ class Equations:
                 break
             trial = self._step(F, free, downhill, max(damping * error, 1e-14))
             if (new := self.error(trial)) < error:
-                F, error, damping = trial, new, damping / 5
+                F, error = trial, new
+                damping /= 5
             else:
                 damping *= 10
             history.append(error)
@@ -105,12 +106,13 @@ class Equations:
                 break
         return F, error
 
-    def _step(self, F: Floats, free: Mask, downhill: Floats, damping: float) -> Floats:
+    def _step(self, F: Floats, free: Booleans, downhill: Floats, damping: float) -> Floats:
         """A damped step. Entries that would go negative stop at 0, and the rest solve again."""
         normal = self.normal_matrix(F, free)
         normal.flat[:: len(normal) + 1] += damping * normal.diagonal() + 1e-300
         x, slope = F[free], downhill[free]
-        step, moving = np.zeros(len(x)), np.arange(len(x))
+        step = np.zeros(len(x))
+        moving = np.arange(len(x))
         for _ in range(4):
             step[moving] = 0
             block, wanted = normal[moving][:, moving], (slope - normal @ step)[moving]

@@ -15,11 +15,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+
+from flint import fmpq, fmpq_mat
 
 from conefactor.exact.clock import Clock
+from conefactor.exact.result import Evidence
 from conefactor.geometry import rational
-from conefactor.geometry.rational import Matrix
 
 Vector = tuple[int, ...]
 
@@ -47,8 +48,9 @@ class NestedPolygons:
         lines: its edges.
     """
 
-    def __init__(self, W0: Matrix, H0: Matrix, clock: Clock | None = None) -> None:
-        self._W0, self._H0, self._clock = W0, H0, clock or Clock()
+    def __init__(self, W0: fmpq_mat, H0: fmpq_mat, clock: Clock | None = None) -> None:
+        self._W0, self._H0 = W0, H0
+        self._clock = clock or Clock()
         points = [rational.primitive(row) for row in W0.tolist()]
         lines = [rational.primitive(column) for column in H0.transpose().tolist()]
         self._rows = _hull(points, _total(lines))
@@ -60,14 +62,14 @@ class NestedPolygons:
         self.outer = _joins([self.lines[-1], *self.lines[:-1]])
         self._inner_lines = _joins(self.inner)
 
-    def find(self, v: int) -> Matrix | None:
+    def find(self, v: int) -> fmpq_mat | None:
         """A polygon with at most v vertices that fits, or None if there is none."""
         for polygon in (self.inner, self.outer):
             if len(polygon) <= v:
                 return rational.to_flint(polygon)
         return next(self.tight_fits(v), None)
 
-    def tight_fits(self, v: int) -> Iterator[Matrix]:
+    def tight_fits(self, v: int) -> Iterator[fmpq_mat]:
         """Different chains of at most v tangents that close. If finitely many fit, all come."""
         seen = set()
         for arc in self._arcs(v):
@@ -77,13 +79,13 @@ class NestedPolygons:
                     seen.add(frozenset(polygon))
                     yield rational.to_flint(polygon)
 
-    def smallest(self) -> Matrix:
+    def smallest(self) -> fmpq_mat:
         """A polygon with the fewest vertices; their number is the restricted nonnegative rank."""
         greedy = self._chain(0, Fraction(0))  # at most one vertex too many
         fewer = self.find(len(greedy) - 1) if len(greedy) > 3 else None
-        return self.find(len(greedy)) if fewer is None else fewer
+        return fewer or self.find(len(greedy)) or rational.to_flint(greedy)
 
-    def factors(self, polygon: Matrix) -> tuple[Matrix, Matrix]:
+    def factors(self, polygon: fmpq_mat) -> tuple[fmpq_mat, fmpq_mat]:
         """Nonnegative W and H, one term a vertex. A point uses a triangle at the first vertex."""
         vertices = polygon.tolist()
         rays = [rational.primitive(vertex) for vertex in vertices]
@@ -92,7 +94,7 @@ class NestedPolygons:
             for i in range(1, len(rays) - 1)
         }
         diagonals = [_cross(rays[0], ray) for ray in rays]
-        W = [[0] * len(rays) for _ in range(self._W0.nrows())]
+        W = [[fmpq(0)] * len(rays) for _ in range(self._W0.nrows())]
         for weights, point in zip(W, self._W0.tolist(), strict=True):
             ray = rational.primitive(point)
             i = next(i for i in inverses if _dot(diagonals[i + 1], ray) <= 0)
@@ -100,7 +102,7 @@ class NestedPolygons:
             weights[0], weights[i], weights[i + 1] = shares.entries()
         return rational.to_flint(W), polygon * self._H0
 
-    def refutation(self, v: int) -> dict[str, Any]:
+    def refutation(self, v: int) -> Evidence:
         """Evidence that no polygon with at most v vertices fits, for a v where none does."""
         arcs = [
             {"end": arc.end, "touches": [self._rows[i] for i in arc.touches], "lands": arc.lands}
@@ -124,7 +126,8 @@ class NestedPolygons:
         self._clock.check()
         n = len(self.outer)
         x = y = self._edge(edge)  # the points y[0] + t y[1]
-        end, touches, lands = Fraction(1), [], [edge]
+        end = Fraction(1)
+        touches, lands = [], [edge]
         for i, j in zip(touched, landed, strict=True):
             i, j = self._tangent(_at(y, start), i, max(j, lands[-1] + 1))
             touches.append(i)
@@ -169,7 +172,8 @@ class NestedPolygons:
             edge, start = edge + 1, Fraction(0)
         n = len(self.outer)
         first = x = rational.primitive(_at(self._edge(edge), start))
-        polygon, i, j = [], 0, edge
+        polygon = []
+        i, j = 0, edge
         while j < edge + n or (j == edge + n and _det(self.outer[(j + 2) % n], first, x) < 0):
             self._clock.check()
             polygon.append(x)
@@ -186,9 +190,8 @@ def _hull(vectors: Sequence[Vector], positive: Vector) -> list[int]:
         height = _dot(positive, vectors[i])
         return [Fraction(x, height) for axis, x in enumerate(vectors[i]) if axis != dropped]
 
-    order = sorted(
-        {vector: i for i, vector in enumerate(vectors) if any(vector)}.values(), key=place
-    )
+    distinct = {vector: i for i, vector in enumerate(vectors) if any(vector)}
+    order = sorted(distinct.values(), key=place)
     hull: list[int] = []
     for sweep in (order, order[::-1]):
         chain: list[int] = []

@@ -15,8 +15,9 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse
 
+from conefactor.arrays import Floats
 from conefactor.exact.clock import Clock
-from conefactor.fit.basis_change import Floats, Pair, descend
+from conefactor.fit.basis_change import Pair, descend
 from conefactor.geometry.linear_program import LinearProgram
 
 # The LPs cannot resolve a smaller violation; Newton's method supplies the last digits.
@@ -25,21 +26,7 @@ _BISECTIONS = 10
 _REACH = 10.0  # bounds y, and D from both sides, so that no move makes Q nearly singular
 
 
-def rank_one_descent(pair: Pair, clock: Clock) -> Pair:
-    """The paper's method: each move lifts the lowest entry that it changes, by bisection."""
-    return _rounds(pair, _lift_lowest, clock)
-
-
-def shear_descent(pair: Pair, clock: Clock) -> Pair:
-    """The repaired method: each move keeps D = 1 and minimises the sum of the negative entries.
-
-    The lowest entry soon cannot be lifted by any one move, while the sum still can; and with D
-    fixed a move is a single LP.
-    """
-    return _rounds(pair, _lift_sum, clock)
-
-
-def _rounds(pair: Pair, move: Callable[[Pair, int, Clock], Floats], clock: Clock) -> Pair:
+def descend_by_moves(move: Callable[[Pair, int, Clock], Floats], pair: Pair, clock: Clock) -> Pair:
     k = pair.W.shape[1]
     history = [pair.violation()]
     while len(history) < 4 or history[-1] < 0.9 * history[-4]:
@@ -65,13 +52,15 @@ def _changes(pair: Pair, i: int) -> tuple[Floats, scipy.sparse.csr_array]:
     return values, scipy.sparse.vstack([V, in_w], format="csr")
 
 
-def _lift_lowest(pair: Pair, i: int, clock: Clock) -> Floats:
+def lift_lowest(pair: Pair, i: int, clock: Clock) -> Floats:
+    """The paper's move: it lifts the lowest entry that it changes, by bisection."""
     n, k = pair.V.shape
     values, slopes = _changes(pair, i)
     A = np.vstack([slopes.toarray(), np.zeros((1, k))])
     values = np.append(values, pair.W[:, i].min())  # column i of W is only divided by D
     lower = np.where(np.arange(k) == i, 1 / _REACH - 1, -_REACH)
-    best, low, high = np.zeros(k), 0.0, max(-values.min(), 0.0)
+    best = np.zeros(k)
+    low, high = 0.0, max(-values.min(), 0.0)
     for step in range(_BISECTIONS if high else 0):
         mu = (low + high) / 2 if step else 0.0
         A[n:-1, i] = values[n:-1] + mu  # W >= -mu, multiplied through by D
@@ -80,14 +69,19 @@ def _lift_lowest(pair: Pair, i: int, clock: Clock) -> Floats:
         if found.status != "optimal":
             low = mu
         elif step:
-            best, high = found.x, mu
+            best = found.x
+            high = mu
         else:
             return found.x
     return best
 
 
-def _lift_sum(pair: Pair, i: int, clock: Clock) -> Floats:
-    """By the dual LP, which has only k rows: y is minus its multipliers."""
+def lift_sum(pair: Pair, i: int, clock: Clock) -> Floats:
+    """The repaired move: it keeps D = 1 and minimises the sum of the negative entries.
+
+    The lowest entry soon cannot be lifted by any one move, while the sum still can; and with D
+    fixed a move is a single LP. Its dual has only k rows, and y is minus that one's multipliers.
+    """
     values, slopes = _changes(pair, i)
     others = np.arange(slopes.shape[1]) != i
     found = LinearProgram(slopes.T[others], 0, 0, cost=values, upper=1).solve(clock.left)

@@ -15,34 +15,38 @@ line at a time, which tends to leave linear equations. The result is checked exa
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
+from functools import partial
 
 import numpy as np
 import scipy.linalg
-from flint import fmpz_mat
-from numpy.typing import NDArray
+from flint import fmpq_mat, fmpz_mat
 
+from conefactor.arrays import Booleans, Floats
 from conefactor.exact.clock import Clock
-from conefactor.exact.search.newton import MAX_UNKNOWNS, SOLVED, Equations, Mask
+from conefactor.exact.search.newton import MAX_UNKNOWNS, SOLVED, Equations
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import equilibrate
-from conefactor.geometry.rational import Floats, Fractions, Matrix
+from conefactor.geometry.rational import Fractions
 
 NULL = 1e-9  # an eigenvalue of the normal matrix, scaled to a unit diagonal, that counts as zero
 NEARBY = 1e-4  # how far, relatively, a pin may move an entry
 PRECISIONS = (160, 640, 1600)  # bits
 
 Pins = dict[tuple[int, int], Fraction]
-Order = Callable[[Floats, int, int], Any]  # from F and a place in it, a key to sort the pins by
+Order = Callable[[Floats, int, int], tuple[int, ...]]  # a sort key for a place in F
+
+_simple = partial(rational.simplest_near, share=NEARBY)
 
 _ORDERS: tuple[Order, ...] = (
-    lambda F, line, term: math.prod(_simple(F[line, term]).as_integer_ratio()),
-    lambda F, line, term: (np.count_nonzero(F[line]), line),
-    lambda F, line, term: -line,
+    lambda F, line, term: (math.prod(_simple(F[line, term]).as_integer_ratio()),),
+    lambda F, line, term: (int(np.count_nonzero(F[line])), line),
+    lambda F, line, term: (-line,),
 )
 
 
-def round_factors(X: Matrix, W: Floats, H: Floats, clock: Clock) -> tuple[Matrix, Matrix] | None:
+def round_factors(
+    X: fmpq_mat, W: Floats, H: Floats, clock: Clock
+) -> tuple[fmpq_mat, fmpq_mat] | None:
     """Nonnegative rational factors of X near W and H, or None. X has no zero row or column."""
     m = len(W)
     scales = _simplifying_scales(X)
@@ -60,7 +64,7 @@ def round_factors(X: Matrix, W: Floats, H: Floats, clock: Clock) -> tuple[Matrix
     return None
 
 
-def _simplifying_scales(X: Matrix) -> Fractions:
+def _simplifying_scales(X: fmpq_mat) -> Fractions:
     """Row and then column scales that leave small integers if they can, else entries near 1."""
     entries = rational.to_fractions(X)
     scales: list[Fraction] = []
@@ -76,7 +80,8 @@ def _simplifying_scales(X: Matrix) -> Fractions:
 
 def _pruned(equations: Equations, F: Floats, clock: Clock) -> Floats | None:
     """F without the small entries that it can do without; each term holds a 1 in W."""
-    m, shares = len(equations.X), equations.shares(F)
+    m = len(equations.X)
+    shares = equations.shares(F)
     for cut in (1e-3, 1e-7, 1e-11):
         if (keep := shares > cut).sum() > MAX_UNKNOWNS:
             break
@@ -107,7 +112,8 @@ def _pin(equations: Equations, F: Floats, order: Order, clock: Clock) -> tuple[F
                 G[place] = pin
             G, error = equations.polish(G, _unpinned(F, pins | added), clock)
             if error < SOLVED / 10:
-                F, pins, batch = G, pins | added, 2 * batch
+                F, pins = G, pins | added
+                batch *= 2
                 break
             if batch == 1:
                 return None
@@ -115,19 +121,15 @@ def _pin(equations: Equations, F: Floats, order: Order, clock: Clock) -> tuple[F
     return None
 
 
-def _unpinned(F: Floats, pins: Pins) -> Mask:
+def _unpinned(F: Floats, pins: Pins) -> Booleans:
     free = F > 0
     for place in pins:
         free[place] = False
     return free
 
 
-def _simple(x: float) -> Fraction:
-    return rational.simplest_between(Fraction(x * (1 - NEARBY)), Fraction(x * (1 + NEARBY)))
-
-
 def _free_entries(
-    equations: Equations, F: Floats, free: Mask, order: Order
+    equations: Equations, F: Floats, free: Booleans, order: Order
 ) -> list[tuple[int, int]]:
     """Entries that can be chosen independently of each other, as many as there are."""
     if not free.any():
@@ -147,10 +149,11 @@ def _free_entries(
 
 
 def _recognise(
-    X: Matrix, equations: Equations, F: Floats, pins: Pins, clock: Clock
+    X: fmpq_mat, equations: Equations, F: Floats, pins: Pins, clock: Clock
 ) -> Fractions | None:
     """The exact F with these pins and zeros, if it is rational and nonnegative."""
-    m, free = len(equations.X), _unpinned(F, pins)
+    m = len(equations.X)
+    free = _unpinned(F, pins)
     normal = equations.normal_matrix(F, free)
     try:
         cholesky = scipy.linalg.cho_factor(normal)
@@ -158,9 +161,9 @@ def _recognise(
         return None
     numerators, denominator = X.numer_denom()
     exact = np.array([[Fraction(x) for x in line] for line in F.tolist()])
+    pinned = ~_unpinned(np.ones_like(F), pins)
     for bits in PRECISIONS:
-        for place, pin in pins.items():
-            exact[place] = pin
+        exact[pinned] = [pins[line, term] for line, term in np.argwhere(pinned)]
         fixed = exact * 2**bits // 1  # F in units of 2^-bits
         last = math.inf
         while clock.left:
@@ -169,7 +172,8 @@ def _recognise(
             size = max(map(abs, gaps)).bit_length()
             if size >= last:
                 break
-            last, unit = size, int(denominator) << max(size - 60, bits)
+            last = size
+            unit = int(denominator) << max(size - 60, bits)
             residual = np.array([gap / unit for gap in gaps]).reshape(equations.X.shape)
             step = scipy.linalg.cho_solve(cholesky, equations.downhill(F, residual)[free])
             shift = max(size - 60 - bits, 0)
@@ -178,14 +182,14 @@ def _recognise(
             return None  # the pins are inconsistent
         exact = fixed * Fraction(1, 2**bits)
         found = _fractions(exact, bits)
-        if found is not None:
-            W, H = rational.to_flint(found[:m]), rational.to_flint(found[m:].T)
-            if found.min() >= 0 and W * H == X:
-                return found
+        if found is None or found.min() < 0:
+            continue
+        if rational.to_flint(found[:m]) * rational.to_flint(found[m:].T) == X:
+            return found
     return None
 
 
-def _fractions(values: NDArray[Any], bits: int) -> Fractions | None:
+def _fractions(values: Fractions, bits: int) -> Fractions | None:
     """Short fractions that match to far more bits than chance would give, or None."""
     found = np.empty_like(values)
     for place, x in np.ndenumerate(values):

@@ -6,13 +6,14 @@ finishes a descent that comes close. ``benchmarks/rank.py`` sets this beside pla
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from conefactor.arrays import Floats
 from conefactor.exact.clock import Clock
 from conefactor.exact.search.newton import SOLVED, Equations
 from conefactor.geometry.exact_input import equilibrate
-from conefactor.kernels.cones.descent import Floats, descend
 from conefactor.kernels.runtime.threads import all_cores, parallel_map
 
 Pair = tuple[Floats, Floats]
@@ -27,9 +28,12 @@ class _Chain:
     """One walk from local minimum to local minimum. U is W transposed."""
 
     def __init__(self, equations: Equations, k: int, seed: tuple[int, int], clock: Clock) -> None:
+        from conefactor.kernels.cones.descent import descend  # it loads Numba
+
         X, weights = equations.X, equations.weights
-        self.equations, self.clock = equations, clock
-        self.problem = X, X.T.copy(), weights, weights.T.copy()
+        self.descend = partial(descend, X, X.T.copy(), weights, weights.T.copy())
+        self.equations = equations
+        self.clock = clock
         self.random = np.random.default_rng(seed)
         self.sweeps_a_turn = int(TURN / (k * X.size + 2000)) + 1
         self.U, self.H = np.zeros((k, X.shape[0])), np.zeros((k, X.shape[1]))
@@ -39,10 +43,11 @@ class _Chain:
 
     def walk(self) -> Pair | None:
         """Walk on for one turn; returns W and H if they are exact."""
-        left, longest = self.sweeps_a_turn, 4 * self.sweeps_a_turn
+        left = self.sweeps_a_turn
+        longest = 4 * self.sweeps_a_turn
         while left > 0 and self.clock.left:
             U, H, before = self.unfinished or (*self._redrawn(), np.inf)
-            error, used = descend(*self.problem, U, H, self.best, GOAL, longest)
+            error, used = self.descend(U, H, self.best, GOAL, longest)
             left -= used
             cut_short = used == longest and GOAL < error < 0.999 * before
             self.unfinished = (U, H, error) if cut_short else None
@@ -58,7 +63,8 @@ class _Chain:
         return None
 
     def _redrawn(self) -> Pair:
-        U, H, random = self.U.copy(), self.H.copy(), self.random
+        U, H = self.U.copy(), self.H.copy()
+        random = self.random
         count = len(H) if self.error == np.inf else random.integers(1, 4)
         terms = random.permutation(len(H))[:count]
         for F in (U, H):
@@ -70,7 +76,8 @@ class _Chain:
     def _judge(self, U: Floats, H: Floats, error: float) -> None:
         if error < self.error or self.random.random() < (self.error / error) ** 20:
             balance = np.sqrt((H.max(axis=1) + 1e-30) / (U.max(axis=1) + 1e-30))[:, None]
-            self.U, self.H, self.error = U * balance, H / balance, error
+            self.U, self.H = U * balance, H / balance
+            self.error = error
         self.idle = 0 if error < 0.99 * self.best else self.idle + 1
         self.best = min(self.best, error)
         if self.idle > PATIENCE:

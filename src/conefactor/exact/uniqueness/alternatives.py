@@ -6,22 +6,26 @@ Factors here are tall, (W, H.T). They hold ``Fraction`` if the input is exact, a
 import itertools
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from flint import fmpq_mat
 from scipy.optimize import linear_sum_assignment
 
+from conefactor.arrays import Floats
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.exact.clock import Clock
 from conefactor.exact.search.basis import local_minima
 from conefactor.exact.search.basis_rounding import rational_factors
 from conefactor.exact.search.polygons import NestedPolygons
+from conefactor.exact.search.term_rounding import round_factors
+from conefactor.exact.search.terms import search
 from conefactor.fit.basis_change import Pair, descend
 from conefactor.geometry import rational
-from conefactor.geometry.rational import Floats, Matrix
+from conefactor.geometry.rational import Numbers
 
-Tall = tuple[NDArray[Any], NDArray[Any]]
+Tall = tuple[Numbers, Numbers]
+TallFloats = tuple[Floats, Floats]
+TallExact = tuple[fmpq_mat, fmpq_mat]
 
 SHEARED = 1e-6  # how far floats must move in one shear, which is exact but for rounding
 SEARCHED = 1e-3  # and in a search, which finds a singular solution to a few digits only
@@ -29,28 +33,31 @@ ATTEMPTS = 200
 MAX_POINTS = 20_000  # for polygons in exact arithmetic
 
 
-def unused_term(W: NDArray[Any], V: NDArray[Any]) -> Tall | None:
+def unused_term(W: Numbers, V: Numbers) -> Tall | None:
     """If a term is zero, the same product with that term put to use, or at least changed."""
     live = (W != 0).any(axis=0) & (V != 0).any(axis=0)
     if live.all():
         return None
-    W, V, dead, other = W.copy(), V.copy(), live.argmin(), live.argmax()
+    W, V = W.copy(), V.copy()
+    dead, other = live.argmin(), live.argmax()
     if live.any():
         W[:, dead] = W[:, other] = W[:, other] / 2
         V[:, dead] = V[:, other]
     else:
-        W[:, dead], V[:, dead] = W[:, dead] * 0 + int(not any(W[:, dead])), V[:, dead] * 0
+        W[:, dead] = W[:, dead] * 0 + int(not any(W[:, dead]))
+        V[:, dead] = V[:, dead] * 0
     return W, V
 
 
-def shear(W: NDArray[Any], V: NDArray[Any]) -> Tall | None:
+def shear(W: Numbers, V: Numbers) -> Tall | None:
     """If column j of one factor is positive wherever column i is, i takes over part of j's work."""
-    best, found = 0.0 if W.dtype == object else SHEARED, None
+    best = 0.0 if W.dtype == object else SHEARED
+    found = None
     for side, F in enumerate((W, V)):
-        support, sums = (F != 0).astype(np.float32), F.sum(axis=0)
-        for i, j in np.argwhere((support.T @ (1 - support) == 0) & ~np.eye(F.shape[1], dtype=bool))[
-            :200
-        ]:
+        support = (F != 0).astype(np.float32)
+        sums = F.sum(axis=0)
+        within = (support.T @ (1 - support) == 0) & ~np.eye(F.shape[1], dtype=bool)
+        for i, j in np.argwhere(within)[:200]:
             used = support[:, i] > 0
             amount = (F[used, j] / F[used, i]).min()
             if (part := amount * sums[i] / sums[j]) > best:
@@ -74,7 +81,7 @@ def distance(first: Tall, second: Tall) -> float:
 
 
 def searched(
-    floats: Tall, exact: tuple[Matrix, Matrix] | None, full_rank: bool, clock: Clock
+    floats: TallFloats, exact: TallExact | None, full_rank: bool, clock: Clock
 ) -> Iterator[Tall]:
     """Candidates. Floats are well apart from the given factors; rationals may equal them."""
     if full_rank and floats[0].shape[1] == 3 and sum(map(len, floats)) <= MAX_POINTS:
@@ -87,11 +94,8 @@ def searched(
     product = None
     if exact is not None:
         sizes = [np.array([Fraction(x) for x in size]) for size in sizes]
-        parts = zip(exact, live, sizes, strict=True)
-        W, V = (
-            rational.to_flint(rational.to_fractions(F)[rows] / s[:, None]) for F, rows, s in parts
-        )
-        product = W * V.transpose()
+        W, V = (rational.to_fractions(exact[s])[live[s]] / sizes[s][:, None] for s in (0, 1))
+        product = rational.to_flint(W) * rational.to_flint(V.T)
     for found in (_other_bases if full_rank else _other_terms)(pair, product, clock):
         whole = [np.full(F.shape, 0 * sizes[0][0]) for F in floats]
         for side in (0, 1):
@@ -104,9 +108,7 @@ def _balanced(W: Floats, V: Floats) -> Pair:
     return Pair(W * scales, V / scales)
 
 
-def _other_triangles(
-    floats: Tall, exact: tuple[Matrix, Matrix] | None, clock: Clock
-) -> Iterator[Tall]:
+def _other_triangles(floats: TallFloats, exact: TallExact | None, clock: Clock) -> Iterator[Tall]:
     """For k = 3, chains of tangents find even a lone triangle that no descent would."""
     W0, V0 = exact or map(rational.to_flint, floats)
     polygons = NestedPolygons(W0, V0.transpose(), clock)
@@ -119,9 +121,10 @@ def _other_triangles(
             yield found
 
 
-def _other_bases(pair: Pair, product: Matrix | None, clock: Clock) -> Iterator[Tall]:
+def _other_bases(pair: Pair, product: fmpq_mat | None, clock: Clock) -> Iterator[Tall]:
     """Descents from near the given basis and from anywhere, in turn."""
-    k, random = pair.W.shape[1], np.random.default_rng(0)
+    k = pair.W.shape[1]
+    random = np.random.default_rng(0)
     far = local_minima(pair, "levenberg_marquardt", clock, 0)
     for _ in range(ATTEMPTS // 2):
         nudged = pair.changed(np.eye(k) + 0.2 / np.sqrt(k) * random.standard_normal((k, k)))
@@ -134,11 +137,8 @@ def _other_bases(pair: Pair, product: Matrix | None, clock: Clock) -> Iterator[T
                 yield from _tall(rational_factors(product, end, clock))
 
 
-def _other_terms(pair: Pair, product: Matrix | None, clock: Clock) -> Iterator[Tall]:
+def _other_terms(pair: Pair, product: fmpq_mat | None, clock: Clock) -> Iterator[Tall]:
     """With more terms than the rank, a change of basis is not all there is."""
-    from conefactor.exact.search.term_rounding import round_factors
-    from conefactor.exact.search.terms import search
-
     if len(pair.W) * len(pair.V) > MAX_ENTRIES:
         return
     pairs = search(pair.W @ pair.V.T, pair.W.shape[1], clock)
@@ -147,5 +147,5 @@ def _other_terms(pair: Pair, product: Matrix | None, clock: Clock) -> Iterator[T
             yield from [(W, H.T)] if product is None else _tall(round_factors(product, W, H, clock))
 
 
-def _tall(found: tuple[Matrix, Matrix] | None) -> list[Tall]:
+def _tall(found: tuple[fmpq_mat, fmpq_mat] | None) -> list[Tall]:
     return [(rational.to_fractions(found[0]), rational.to_fractions(found[1]).T)] if found else []

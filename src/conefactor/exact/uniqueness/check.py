@@ -4,26 +4,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from conefactor.arrays import Floats
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.certificates.verification import verify
 from conefactor.errors import InputError
 from conefactor.exact.clock import Clock, OutOfTime
+from conefactor.exact.result import Evidence
 from conefactor.exact.uniqueness import alternatives
+from conefactor.exact.uniqueness.alternatives import Tall, TallExact, TallFloats
 from conefactor.exact.uniqueness.rigidity import is_rigid
 from conefactor.exact.uniqueness.scattered import find_scaling
 from conefactor.files.certificate import Certificate
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, read_entries
-from conefactor.geometry.rational import Floats, Matrix
+from conefactor.geometry.ranges import ComponentRanges, component_ranges, nonnegative_floats
+from conefactor.geometry.rational import Numbers
 from conefactor.kernels.runtime.threads import all_cores
-
-if TYPE_CHECKING:
-    from conefactor.geometry.ranges import ComponentRanges
 
 ZERO = 1e-12  # in rounded floats, an entry that is this small both in its row and in its column
 MAX_PROVED = 1_000_000  # entries of W H, all of which a certificate holds
@@ -48,7 +48,7 @@ class Uniqueness:
 
     status: Status
     reason: str
-    alternative: tuple[NDArray[Any], NDArray[Any]] | None
+    alternative: tuple[Numbers, Numbers] | None
     rigid: bool | None
     certificate: Certificate | None
     factors: tuple[Floats, Floats]
@@ -59,10 +59,8 @@ class Uniqueness:
         return self.certificate is not None
 
     @cached_property
-    def ranges(self) -> "ComponentRanges":
+    def ranges(self) -> ComponentRanges:
         """How far each component can move while W H stays the same."""
-        from conefactor.geometry.ranges import component_ranges
-
         return component_ranges(*self.factors)
 
     def __repr__(self) -> str:
@@ -70,16 +68,15 @@ class Uniqueness:
         return f"Uniqueness({self.status!r}{proof}, rigid={self.rigid}: {self.reason})"
 
 
-@dataclass(frozen=True)
-class _Finding:
+class _Finding(NamedTuple):
     status: Status
     reason: str
-    evidence: dict[str, Any]
-    alternative: alternatives.Tall | None = None
+    evidence: Evidence
+    other: tuple[Numbers, Numbers] | None = None
     rigid: bool | None = None
 
 
-def check_uniqueness(W: Any, H: Any, *, time_limit: float | None = 10.0) -> Uniqueness:
+def check_uniqueness(W: object, H: object, *, time_limit: float | None = 10.0) -> Uniqueness:
     """Decide whether W H has other nonnegative factors with as many terms.
 
     Args:
@@ -92,52 +89,42 @@ def check_uniqueness(W: Any, H: Any, *, time_limit: float | None = 10.0) -> Uniq
     'not unique'
     """
     clock = Clock(time_limit)
-    given = _read(W, "W"), _read(H, "H")
-    (m, k), (inner, n) = given[0].shape, given[1].shape
+    left, right = _read(W, "W"), _read(H, "H")
+    m, k = left.shape
+    inner, n = right.shape
     if k != inner or not m * k * n:
         raise InputError(f"W is {m} x {k} and H is {inner} x {n}. Give m x k and k x n, none 0.")
-    factors = given[0].floats, given[1].floats
-    exact, product = None, None
-    if given[0].exact is not None and given[1].exact is not None and m * n <= MAX_PROVED:
-        exact, product = (
-            (given[0].exact, given[1].exact.transpose()),
-            given[0].exact * given[1].exact,
-        )
+    factors = left.floats, right.floats
+    exact = product = None
+    if left.exact is not None and right.exact is not None and m * n <= MAX_PROVED:
+        exact = left.exact, right.exact.transpose()
+        product = left.exact * right.exact
     floats = (factors[0], factors[1].T) if exact else (_cleaned(factors[0]), _cleaned(factors[1].T))
-    with all_cores():
-        tolerance = max(given[0].tolerance, given[1].tolerance, 1e-10)
+    tolerance = max(left.tolerance, right.tolerance, 1e-10)
+    rigid = None
+    with all_cores(), suppress(OutOfTime):
         full_rank = all(Entries(floats[s], exact and exact[s], tolerance).rank == k for s in (0, 1))
-        rigid = None
-        with suppress(OutOfTime):
-            for found in _findings(floats, exact, full_rank, clock):
-                rigid = rigid if found.rigid is None else found.rigid
-                if found.status == "unknown":
+        for found in _findings(floats, exact, full_rank, clock):
+            rigid = rigid if found.rigid is None else found.rigid
+            if found.status == "unknown":
+                continue
+            certificate = None
+            if exact is not None:
+                evidence = {**found.evidence, "W": left.exact, "H": right.exact}
+                certificate = Certificate.of(product, [evidence], unique=found.status == "unique")
+                if not verify(certificate):  # a search found the same factors again
                     continue
-                certificate = None
-                if exact is not None:
-                    evidence = {**found.evidence, "W": given[0].exact, "H": given[1].exact}
-                    certificate = Certificate.of(
-                        product, [evidence], unique=found.status == "unique"
-                    )
-                    if not verify(certificate):  # a search found the same factors again
-                        continue
-                other = found.alternative and (found.alternative[0], found.alternative[1].T)
-                return Uniqueness(found.status, found.reason, other, rigid, certificate, factors)
-    shown = (
-        "they were not shown to be sufficiently scattered" if full_rank else "k is above the rank"
-    )
-    return Uniqueness(
-        "unknown", f"no other factors were found, but {shown}", None, rigid, None, factors
-    )
+            return Uniqueness(found.status, found.reason, found.other, rigid, certificate, factors)
+    why = "they were not shown to be sufficiently scattered" if full_rank else "k is above the rank"
+    reason = f"no other factors were found, but {why}"
+    return Uniqueness("unknown", reason, None, rigid, None, factors)
 
 
-def _read(F: Any, name: str) -> Entries:
+def _read(F: object, name: str) -> Entries:
     """As ``read_entries``; a factor that is too large to be exact is read as floats."""
-    if not (isinstance(F, np.ndarray) and F.ndim == 2 and F.size > MAX_ENTRIES):
-        return read_entries(F, name)
-    from conefactor.geometry.ranges import nonnegative_floats
-
-    return Entries(nonnegative_floats(F, name), None)
+    if isinstance(F, np.ndarray) and F.ndim == 2 and F.size > MAX_ENTRIES:
+        return Entries(nonnegative_floats(F, name), None)
+    return read_entries(F, name)
 
 
 def _cleaned(F: Floats) -> Floats:
@@ -147,7 +134,7 @@ def _cleaned(F: Floats) -> Floats:
 
 
 def _findings(
-    floats: alternatives.Tall, exact: tuple[Matrix, Matrix] | None, full_rank: bool, clock: Clock
+    floats: TallFloats, exact: TallExact | None, full_rank: bool, clock: Clock
 ) -> Iterator[_Finding]:
     """What each argument finds, cheapest first."""
     W, V = floats if exact is None else map(rational.to_fractions, exact)
@@ -160,14 +147,13 @@ def _findings(
         yield _Finding("unknown", "", {}, rigid=rigid)
         with suppress(OutOfTime):
             if rigid is not False and (shown := find_scaling(floats, exact, Clock(clock.left / 2))):
-                condition = "separable" if shown.separable else "sufficiently scattered"
-                lines = {"rows": shown.rows, "columns": shown.columns}
-                evidence = {"kind": "scattered", "scales": shown.scales, **lines}
+                condition, evidence = shown
                 yield _Finding("unique", f"both factors are {condition}", evidence, rigid=True)
     for found in alternatives.searched(floats, exact, full_rank, clock):
         yield _second(found, "a search found other factors")
 
 
-def _second(found: alternatives.Tall, reason: str, rigid: bool | None = None) -> _Finding:
-    evidence = {"kind": "second_factors", "second": {"W": found[0], "H": found[1].T}}
-    return _Finding("not unique", reason, evidence, found, rigid)
+def _second(found: Tall, reason: str, rigid: bool | None = None) -> _Finding:
+    W, H = found[0], found[1].T
+    evidence: Evidence = {"kind": "second_factors", "second": {"W": W, "H": H}}
+    return _Finding("not unique", reason, evidence, (W, H), rigid)

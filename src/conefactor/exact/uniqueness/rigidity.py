@@ -8,14 +8,13 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
+from conefactor.arrays import Floats
 from conefactor.exact.clock import Clock
 from conefactor.geometry.exact_input import equilibrate
-from conefactor.geometry.linear_program import Floats, LinearProgram
+from conefactor.geometry.linear_program import LinearProgram
 
 MAX_TERMS = 50
-ZEROS_A_TERM = (
-    20  # times k: the zeros of one column that the program takes, the sparsest lines first
-)
+ZEROS_A_TERM = 20  # times k: the zeros of a column that the program takes, sparsest lines first
 
 
 def is_rigid(W: Floats, V: Floats, clock: Clock) -> bool | None:
@@ -25,7 +24,8 @@ def is_rigid(W: Floats, V: Floats, clock: Clock) -> bool | None:
         return True if k < 2 else None
     balance = np.sqrt(equilibrate(W)[2]) / np.sqrt(equilibrate(V)[2])
     unknowns = np.arange(k * k).reshape(k, k)
-    blocks, whole = [], True
+    blocks = []
+    whole = True
     for F, places in ((V * balance, unknowns), (-W / balance, unknowns.T)):
         F = F[F.any(axis=1)]
         F = F[np.argsort(np.count_nonzero(F, axis=1), kind="stable")]

@@ -5,37 +5,28 @@ round cone. We start each cone from k of the factor's lines, and add only lines 
 which is outside. A ray that no line cuts off is real, and the scaling has to move to take it in.
 """
 
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from flint import fmpq_mat
 from scipy.optimize import minimize
 
+from conefactor.arrays import Floats
 from conefactor.certificates.evidence.scattered import MAX_RAYS
 from conefactor.exact.clock import Clock
 from conefactor.exact.dual_rays import DualRays
+from conefactor.exact.result import Evidence
 from conefactor.exact.search.basis import independent_rows
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import equilibrate
-from conefactor.geometry.rational import Floats, Matrix
 
 MARGIN = 1e-7  # by which a ray must be inside, so that rounding cannot have put it there
-
-
-@dataclass(frozen=True)
-class Scattered:
-    """The scales of the terms, and the rows of W and columns of H that show the condition."""
-
-    scales: list[Fraction]
-    rows: list[int]
-    columns: list[int]
-    separable: bool
 
 
 class _Cone:
     """{y : F y >= 0} for a tall factor F of full rank, from the outside."""
 
-    def __init__(self, floats: Floats, exact: Matrix | None, clock: Clock) -> None:
+    def __init__(self, floats: Floats, exact: fmpq_mat | None, clock: Clock) -> None:
         self._floats, self._exact = floats, exact
         scaled, _, self.units = equilibrate(floats)
         self.lines = scaled / np.maximum(scaled.sum(axis=1, keepdims=True), 1e-300)
@@ -76,7 +67,8 @@ def _margins(rays: Floats, scales: Floats) -> Floats:
     q = rays * scales
     rest = q.copy()
     rest[np.arange(len(q)), np.abs(q).argmax(axis=1)] = 0
-    top, length = (q - rest).sum(axis=1), np.linalg.norm(q, axis=1)
+    top = (q - rest).sum(axis=1)
+    length = np.linalg.norm(q, axis=1)
     off = np.maximum(np.linalg.norm(rest, axis=1), 1e-300)
     # Written so that nothing cancels for a ray near an axis.
     excess = np.where(top > 0, off**2 / (length + np.abs(top)), length - top)
@@ -84,9 +76,9 @@ def _margins(rays: Floats, scales: Floats) -> Floats:
 
 
 def find_scaling(
-    floats: tuple[Floats, Floats], exact: tuple[Matrix, Matrix] | None, clock: Clock
-) -> Scattered | None:
-    """For the tall factors (W, H.T) of full rank. None if no scaling was found to work."""
+    floats: tuple[Floats, Floats], exact: tuple[fmpq_mat, fmpq_mat] | None, clock: Clock
+) -> tuple[str, Evidence] | None:
+    """The condition that the tall factors (W, H.T) of full rank meet, and its evidence; or None."""
     W, V = (_Cone(floats[side], exact and exact[side], clock) for side in (0, 1))
     # In the cones' own units, the scalings of H's rays and of W's must multiply to `link`.
     link = -np.log(W.units) - np.log(V.units)
@@ -101,8 +93,10 @@ def find_scaling(
         clock.check()
         inside = W.tighten(np.exp(link - logs)), V.tighten(np.exp(logs))
         if all(inside):
-            scales = [_short(x) for x in np.exp(logs) * V.units]
-            return Scattered(scales, W.used, V.used, not len(W.rays) + len(V.rays))
+            scales = [rational.simplest_near(x, 1e-10) for x in np.exp(logs) * V.units]
+            condition = "sufficiently scattered" if len(W.rays) + len(V.rays) else "separable"
+            lines = {"rows": W.used, "columns": V.used}
+            return condition, {"kind": "scattered", "scales": scales, **lines}
         if False in inside:
             best = minimize(
                 lambda x: -x[-1],
@@ -114,7 +108,3 @@ def find_scaling(
             if not margins(logs := best.x[:-1]).min() > 2 * MARGIN:
                 return None
     return None
-
-
-def _short(x: float) -> Fraction:
-    return rational.simplest_between(Fraction(x * (1 - 1e-10)), Fraction(x * (1 + 1e-10)))

@@ -6,11 +6,9 @@ grows by 1 a sweep and is divided by 4 when the error rises. Both factors are ke
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from conefactor.arrays import Floats
 from conefactor.kernels.runtime.jit import kernel, subroutine
-
-Floats = NDArray[np.float64]
 
 
 @subroutine
@@ -20,29 +18,29 @@ def _half_sweep(X: Floats, weights: Floats, U: Floats, H: Floats, work: Floats) 
     Good factors are mostly zeros, whose rows of the residual are skipped.
     """
     m, n = X.shape
-    slope, curvature = m, m + 1  # rows of `work`, after the residual
+    R = work[:m]  # the residual
+    step, curvature = work[m], work[m + 1]
     for i in range(m):
         for j in range(n):
-            work[i, j] = X[i, j]
+            R[i, j] = X[i, j]
         for t in range(len(H)):
             u = U[t, i]
             if u > 0:
                 for j in range(n):
-                    work[i, j] -= u * H[t, j]
-    R, step, bend = work[:m], work[slope], work[curvature]
+                    R[i, j] -= u * H[t, j]
     for t in range(len(H)):
         for j in range(n):
             step[j] = 0.0
-            bend[j] = 1e-300
+            curvature[j] = 1e-300
         for i in range(m):
             u = U[t, i]
             if u > 0:
                 for j in range(n):
-                    pull = u * weights[i, j]
-                    step[j] += pull * R[i, j]
-                    bend[j] += pull * u
+                    weighted = u * weights[i, j]
+                    step[j] += weighted * R[i, j]
+                    curvature[j] += weighted * u
         for j in range(n):
-            step[j] = max(step[j] / bend[j], -H[t, j])
+            step[j] = max(step[j] / curvature[j], -H[t, j])
             H[t, j] += step[j]
         for i in range(m):
             u = U[t, i]
@@ -86,7 +84,9 @@ def descend(
     m, n = X.shape
     work, workT = np.empty((m + 2, n)), np.empty((n + 2, m))
     U_ahead, H_ahead = U.copy(), H.copy()
-    momentum, error, mark, check = 0.0, np.inf, np.inf, 20
+    momentum = 0.0
+    error = mark = np.inf
+    check = 20
     for sweep in range(1, sweeps + 1):
         share = momentum / (momentum + 3)
         _half_sweep(X, weights, U_ahead, H_ahead, work)
@@ -97,7 +97,8 @@ def descend(
         if sweep == check:
             if error > (0.8 if error > 2 * best else 0.98) * mark:
                 break
-            mark, check = error, check + (40 if sweep < 400 else 200)
+            mark = error
+            check += 40 if sweep < 400 else 200
         _extrapolate(U_ahead, U, share)
         momentum = momentum / 4 if error > last else momentum + 1
     _extrapolate(U_ahead, U, 0.0)  # the error belongs to the pair that is ahead

@@ -10,19 +10,16 @@ that checker to say: a mistake in this folder cannot make a wrong bound.
 import importlib
 import pkgutil
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from types import ModuleType
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from conefactor.arrays import Booleans, Floats, Integers
 from conefactor.exact.clock import Clock
-from conefactor.geometry import rational
+from conefactor.exact.result import Evidence
 from conefactor.geometry.exact_input import Entries, equilibrate
-from conefactor.geometry.rational import Floats
-
-Evidence = dict[str, Any]
 
 BEFORE_SEARCH = 10  # a bound that costs less than this runs before the search for factors
 
@@ -49,7 +46,7 @@ class Problem:
     lower: int
 
     @cached_property
-    def support(self) -> NDArray[np.bool_]:
+    def support(self) -> Booleans:
         return self.entries.floats > 0
 
     @cached_property
@@ -57,13 +54,11 @@ class Problem:
         return equilibrate(self.entries.floats)[0]
 
     @property
-    def margin(self) -> Any:
+    def margin(self) -> Fraction:
         """By how much a 2 x 2 block must be nonsingular to count in a refined cover."""
-        return rational.scalar(1) / (1000 if self.entries.tolerance > 1e-9 else 10**6)
+        return Fraction(1, 1000 if self.entries.tolerance > 1e-9 else 10**6)
 
-    def needs_two_terms(
-        self, rows: NDArray[np.intp], columns: NDArray[np.intp]
-    ) -> NDArray[np.bool_]:
+    def needs_two_terms(self, rows: Integers, columns: Integers) -> Booleans:
         """For each two of these positive entries, whether they clear the margin well."""
         block = self.scaled[np.ix_(rows, columns)]
         products = np.outer(block.diagonal(), block.diagonal())

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from math import comb
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
+from conefactor.arrays import Booleans, Integers
 from conefactor.certificates.evidence.antichain import MAX_ROWS
-from conefactor.exact.rank.bounds import Evidence, Problem, transposed
+from conefactor.exact.rank.bounds import Problem, transposed
+from conefactor.exact.result import Evidence
 
 COST = 3
 
@@ -21,11 +22,11 @@ def find(problem: Problem) -> Iterator[Evidence]:
     for S in (problem.support, problem.support.T):
         allowed = comb(problem.lower, problem.lower // 2)
         if len(S) > allowed and len(rows := largest_antichain(S)) > allowed:
-            evidence = {"kind": "antichain", "rows": rows}
+            evidence: Evidence = {"kind": "antichain", "rows": rows}
             yield evidence if S is problem.support else transposed(evidence)
 
 
-def largest_antichain(S: NDArray[np.bool_]) -> NDArray[np.intp]:
+def largest_antichain(S: Booleans) -> Integers:
     rows = np.unique(S, axis=0, return_index=True)[1][:MAX_ROWS]
     within = S[rows].astype(np.float32) @ ~S[rows].T == 0
     np.fill_diagonal(within, False)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conefactor.exact.rank.bounds import Evidence, Problem
+from conefactor.exact.rank.bounds import Problem
+from conefactor.exact.result import Evidence
 
 COST = 2
 TURNS = 4
@@ -12,7 +13,8 @@ TRIES = 50  # in a turn
 
 
 def find(problem: Problem) -> Iterator[Evidence | None]:
-    S, random = problem.support, np.random.default_rng(0)
+    S = problem.support
+    random = np.random.default_rng(0)
     rows, columns = np.nonzero(S)
     # An entry in a full row and column shares a rectangle with many others.
     crowding = S.sum(axis=1)[rows] * S.sum(axis=0)[columns]
@@ -23,10 +25,11 @@ def find(problem: Problem) -> Iterator[Evidence | None]:
             return
         best: list[int] = []
         for _ in range(min(TRIES, 10**6 // len(rows) + 1)):
-            left, chosen = np.argsort(crowding * (1 + random.random(len(rows)))), []
+            left = np.argsort(crowding * (1 + random.random(len(rows))))
+            chosen = []
             while len(left) and problem.clock.left:
                 chosen.append(entry := left[0])
                 left = left[~(S[rows[entry], columns[left]] & S[rows[left], columns[entry]])]
             best = max(best, chosen, key=len)
-        evidence = {"kind": "fooling_set", "rows": rows[best], "columns": columns[best]}
+        evidence: Evidence = {"kind": "fooling_set", "rows": rows[best], "columns": columns[best]}
         yield evidence if len(best) > problem.lower else None

@@ -9,9 +9,10 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from conefactor.exact.rank.bounds import Evidence, Problem
+from conefactor.arrays import Booleans
+from conefactor.exact.rank.bounds import Problem
+from conefactor.exact.result import Evidence
 from conefactor.geometry.linear_program import LinearProgram
 
 COST = 11
@@ -62,12 +63,9 @@ def find(problem: Problem) -> Iterator[Evidence | None]:
         pairs = np.vstack([pairs, short])
 
 
-def _maximal_rectangles(
-    S: NDArray[np.bool_], most: int
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]] | None:
+def _maximal_rectangles(S: Booleans, most: int) -> tuple[Booleans, Booleans] | None:
     """Rows x rectangles and columns x rectangles; None if there are more than ``most``."""
-    across = np.ones((1, S.shape[1]), dtype=bool)
-    packed = np.packbits(across, axis=1)
+    packed = np.packbits(np.ones((1, S.shape[1]), dtype=bool), axis=1)
     for row in np.unique(np.packbits(S, axis=1), axis=0):
         both = np.vstack([packed, packed & row])
         packed = both[np.unique(both.view(f"V{both.shape[1]}"), return_index=True)[1]]

@@ -8,18 +8,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from conefactor.arrays import Floats
 from conefactor.certificates.evidence.geometric import MAX_COUNTED, fewest_terms
-from conefactor.exact.rank.bounds import Estimate, Evidence, Problem
+from conefactor.exact.rank.bounds import Estimate, Problem
+from conefactor.exact.result import Evidence
 from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import RANK_TOLERANCE
-from conefactor.geometry.rational import Floats
 
 COST = 1
 
 
 def find(problem: Problem) -> Iterator[Evidence | Estimate]:
-    X, r = problem.entries.exact, problem.entries.rank
+    X = problem.entries.exact
+    r = problem.entries.rank
     if r == 3 and X is not None:
         polygons = NestedPolygons(*rational.rank_factorization(X), problem.clock)
         sides = polygons.smallest().nrows()
@@ -34,10 +36,8 @@ def find(problem: Problem) -> Iterator[Evidence | Estimate]:
         columns, rows = _facets(problem, problem.scaled), _facets(problem, problem.scaled.T)
         k = fewest_terms(r, len(rows), len(columns))
         if X is None:
-            counts = f"{len(rows)} and {len(columns)}"
-            yield Estimate(
-                k, f"the geometric bound: at rank {r}, nested polytopes need {counts} facets"
-            )
+            needs = f"nested polytopes need {len(rows)} and {len(columns)} facets"
+            yield Estimate(k, f"the geometric bound: at rank {r}, {needs}")
         elif k > problem.lower:
             yield {"kind": "geometric", "rows": rows, "columns": columns}
 
@@ -54,7 +54,8 @@ def _loosened_polygons(problem: Problem) -> NestedPolygons:
 
 def _facets(problem: Problem, Y: Floats) -> list[int]:
     """The columns of Y whose zero rows have rank r - 1 in floats, one for each set of such rows."""
-    r, tolerance = problem.entries.rank, problem.entries.tolerance or RANK_TOLERANCE
+    r = problem.entries.rank
+    tolerance = problem.entries.tolerance or RANK_TOLERANCE
     basis = np.linalg.svd(Y, full_matrices=False)[0][:, :r]
     facets = []
     for j in np.unique(Y == 0, axis=1, return_index=True)[1]:

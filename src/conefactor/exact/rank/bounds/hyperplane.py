@@ -9,11 +9,12 @@ from fractions import Fraction
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 
-from conefactor.exact.rank.bounds import Evidence, Problem, transposed
+from conefactor.arrays import Floats, Integers
+from conefactor.exact.rank.bounds import Problem, transposed
+from conefactor.exact.result import Evidence
 from conefactor.geometry.exact_input import equilibrate
-from conefactor.geometry.linear_program import Floats, LinearProgram
+from conefactor.geometry.linear_program import LinearProgram
 
 COST = 13
 MAX_ROWS = 12
@@ -29,11 +30,11 @@ def find(problem: Problem) -> Iterator[Evidence | None]:
     Y, _, sizes = equilibrate(X)
     for scales in (1 / sizes, 1 / sizes / Y.max(axis=0)):
         for Z in _separate(X * scales, problem):
-            evidence = {"kind": "hyperplane", "scales": list(map(Fraction, scales)), "Z": Z}
+            evidence: Evidence = {"kind": "hyperplane", "scales": [*map(Fraction, scales)], "Z": Z}
             yield None if Z is None else transposed(evidence) if tall else evidence
 
 
-def _separate(X: Floats, problem: Problem) -> Iterator[NDArray[np.int64] | None]:
+def _separate(X: Floats, problem: Problem) -> Iterator[Integers | None]:
     m, n = X.shape
     Y = X / X.max(axis=1, keepdims=True)
     Y /= Y.max(axis=0)

@@ -9,11 +9,12 @@ from collections.abc import Generator, Iterator
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from conefactor.arrays import Booleans
 from conefactor.certificates.evidence.rectangle_cover import MAX_SIDE, MAX_TERMS
-from conefactor.exact.rank.bounds import Evidence, Problem, transposed
-from conefactor.exact.rank.symmetries import pair_orbits, row_symmetries
+from conefactor.exact.rank.bounds import Problem, transposed
+from conefactor.exact.rank.symmetries import Permutations, pair_orbits, row_symmetries
+from conefactor.exact.result import Evidence
 
 COST = 12
 TURN = 2_000_000  # branches times entries of X, between two yields
@@ -28,7 +29,8 @@ def find(problem: Problem) -> Iterator[Evidence | None]:
     if max(S.shape) > MAX_SIDE or problem.lower > MAX_TERMS:
         return
     rows, columns = np.nonzero(S)
-    symmetries, apart = row_symmetries(S), None
+    symmetries = row_symmetries(S)
+    apart = None
     while (k := problem.lower) <= MAX_TERMS:
         tree = _Tree(S, k, symmetries, apart)
         for _ in tree.grow():
@@ -44,7 +46,8 @@ def find(problem: Problem) -> Iterator[Evidence | None]:
             yield transposed(evidence) if tall else evidence
         elif tree.refuted is False and apart is None and len(rows) <= MAX_REFINED:
             places = (columns, rows) if tall else (rows, columns)
-            symmetries, apart = [], problem.needs_two_terms(*places)
+            symmetries = []
+            apart = problem.needs_two_terms(*places)
         elif problem.lower == k:
             return
 
@@ -63,28 +66,24 @@ def _sorted_codes(k: int, alike: int) -> int:
     return _bits(codes >> 1 & ~codes & alike == 0)
 
 
-def _bits(flags: NDArray[np.bool_]) -> int:
+def _bits(flags: Booleans) -> int:
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 class _Tree:
     """The search for a cover by k rectangles. ``apart`` says which entries need two terms."""
 
-    def __init__(
-        self,
-        S: NDArray[np.bool_],
-        k: int,
-        symmetries: list[list[int]],
-        apart: NDArray[np.bool_] | None,
-    ) -> None:
-        self.S, self.k, self.apart = S, k, apart
+    def __init__(self, S: Booleans, k: int, symmetries: Permutations, apart: Booleans | None):
+        self.S = S
+        self.k = k
+        self.apart = apart
         self.zeros, self.positives, self.zero_rows, self.positive_rows = (
             [np.flatnonzero(line).tolist() for line in lines] for lines in (~S, S, ~S.T, S.T)
         )
         self.entry = np.cumsum(S).reshape(S.shape) - 1
         self.orbits = pair_orbits(len(S), symmetries).tolist()
         self.sizes = np.bitwise_count(np.arange(1 << k))
-        self.failed: dict[int, NDArray[np.bool_]] = {}  # by orbit, the two sizes and the overlap
+        self.failed: dict[int, Booleans] = {}  # by orbit, the two sizes and the overlap
         self.viable: dict[tuple[int, int], int] = {}
         self.nodes: list[int] = []
         self.pairs: dict[tuple[int, int], int] = {}
@@ -104,12 +103,7 @@ class _Tree:
             return True
         if not left:
             return False
-        if codes:  # failures are learnt only at the top, so earlier rows' are already applied
-            recent = list(codes.items())[-1:] if len(codes) > 2 else codes.items()
-            for other, code in recent:
-                left = {i: c & self._viable(self.orbits[other][i], code) for i, c in left.items()}
-        if len(codes) == 1:
-            left = {i: c & self._viable(self.orbits[i][i], -1) for i, c in left.items()}
+        left = self._unfailed(codes, left)
         in_order = _sorted_codes(self.k, alike)
         row = min(left, key=lambda i: (left[i] & in_order).bit_count())
         self.nodes.append(row)
@@ -127,13 +121,23 @@ class _Tree:
                 self._learn(next(iter(now)), row, now)
         return True
 
+    def _unfailed(self, codes: dict[int, int], left: dict[int, int]) -> dict[int, int]:
+        """Failures are learnt only at the top, so those of earlier rows are already applied."""
+        for other, code in list(codes.items())[-1:] if len(codes) > 2 else codes.items():
+            left = {i: c & self._viable(self.orbits[other][i], code) for i, c in left.items()}
+        if len(codes) == 1:
+            left = {i: c & self._viable(self.orbits[i][i], -1) for i, c in left.items()}
+        return left
+
     def _narrowed(
         self, codes: dict[int, int], row: int, left: dict[int, int], barred: list[int]
     ) -> tuple[dict[int, int], list[int]]:
         """What the row's code leaves to the other rows, and what it bars from the columns."""
         outside, lacking = _tables(self.k)
-        code, barred = codes[row], barred.copy()
+        code = codes[row]
+        barred = barred.copy()
         left = {i: choices for i, choices in left.items() if i != row}
+        limits = [(j, lacking[code & ~barred[j]]) for j in self.positives[row]]
         for j in self.zeros[row]:
             if code & ~barred[j]:
                 terms = barred[j] = barred[j] | code
@@ -143,11 +147,8 @@ class _Tree:
                         left[i] &= outside[terms]
                     else:
                         allowed &= lacking[codes[i] & ~terms]
-                for i in self.zero_rows[j]:
-                    if i in left:
-                        left[i] &= allowed
-        for j in self.positives[row]:
-            allowed = lacking[code & ~barred[j]]
+                limits.append((j, allowed))
+        for j, allowed in limits:
             for i in self.zero_rows[j]:
                 if i in left:
                     left[i] &= allowed

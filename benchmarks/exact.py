@@ -14,6 +14,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from benchmarks.measure import header, load, row, timed
 from conefactor import exact_nmf, factorize, verify
@@ -117,7 +118,8 @@ def threshold(rng):
 
 def near_misses(rng, _):
     """A verdict is wrong if it differs from the proved one for the block, or for its transpose."""
-    header("1e-9 from the boundary", "found", "numerical", "impossible", "unknown", "wrong")
+    verdicts = "found", "numerical", "impossible", "unknown"
+    header("1e-9 from the boundary", *verdicts, "wrong")
     pairs = [threshold(rng) for _ in range(50)]
     for side, (name, wrong) in enumerate((("inside", "impossible"), ("outside", "found"))):
         for rank in (3, 5):
@@ -125,15 +127,13 @@ def near_misses(rng, _):
             for pair in pairs[: 50 if rank == 3 else 15]:
                 X = pair[side].T
                 if rank == 5:  # one more block, of rank 2
-                    X = np.block(
-                        [[X, np.zeros((8, 3), int)], [np.zeros((3, 8), int), np.eye(3, dtype=int)]]
-                    )
-                    X[-3:, -3:] = product(rng, 2, 0, 3, 3).tolist()
+                    X = block_diag(X, product(rng, 2, 0, 3, 3))
                 statuses[exact_nmf(X, time_limit=1).status] += 1
-            counts = (
-                statuses[status] for status in ("found", "numerical", "impossible", "unknown")
+            row(
+                f"{name}, rank {rank}",
+                *(statuses[verdict] for verdict in verdicts),
+                statuses[wrong],
             )
-            row(f"{name}, rank {rank}", *counts, statuses[wrong])
 
 
 def restarted(X, k, method, seconds):

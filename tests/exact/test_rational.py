@@ -13,8 +13,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from conefactor.errors import InputError
 from conefactor.geometry import rational
+from conefactor.geometry.exact_cone import nearest_weights
 from conefactor.geometry.exact_input import read_entries
-from conefactor.geometry.exact_projection import nearest_weights
 from conefactor.geometry.linear_program import LinearProgram
 
 matrices = arrays(int, array_shapes(min_dims=2, max_dims=2), elements=st.integers(-3, 3))

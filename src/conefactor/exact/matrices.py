@@ -109,8 +109,7 @@ def slack_matrix(vertices: ArrayLike) -> Numbers:
     # Rounding breaks a facet into simplices, and leaves slivers along smaller faces.
     zeros, first = np.unique(slacks == 0, axis=0, return_index=True)
     within = zeros.astype(float) @ ~zeros.T == 0
-    facets: Floats = slacks[first[within.sum(axis=1) == 1]]
-    return facets
+    return np.asarray(slacks[first[within.sum(axis=1) == 1]])
 
 
 def _slacks(points: Numbers) -> Fractions:

@@ -73,10 +73,6 @@ class Factors(NamedTuple):
     def terms(self) -> int:
         return len(self.H)
 
-    @property
-    def floats(self) -> "Factors":
-        return Factors(self.W.astype(np.float64), self.H.astype(np.float64), self.reason)
-
 
 def certified(X: fmpq_mat | Integers, evidence: list[Evidence], **claim: int | bool) -> Certificate:
     """A certificate that the checker has accepted."""
@@ -88,7 +84,7 @@ def certified(X: fmpq_mat | Integers, evidence: list[Evidence], **claim: int | b
 
 def tidy_rationals(factors: Factors, k: int) -> tuple[fmpq_mat, fmpq_mat]:
     """The same product in k terms, heaviest first, with H's rows in integers if those are short."""
-    W, H = (rational.to_array(rational.to_flint(F)) for F in (factors.W, factors.H))
+    W, H = np.array(factors.W, dtype=object), np.array(factors.H, dtype=object)
     for column, row in zip(W.T, H, strict=True):
         whole = rational.primitive(row)
         if any(whole) and max(whole).bit_length() <= 64 + 2 * rational.height(row):

@@ -98,7 +98,7 @@ def _decide(entries: Entries, k: int, method: str, clock: Clock, seed: int) -> _
     if exact and k < rank:
         return _LowerBound(k + 1, _rank_evidence(entries, k + 1), f"the rank, {rank}, is above k")
     routes = Routes(entries, min(k, rank), clock)
-    if (method == "auto" or not rank) and k >= min(map(len, routes.live)):
+    if (method == "auto" or not rank) and k >= min(map(len, entries.live)):
         return trivial_factors(entries)
     if not exact and k <= rank and (error := routes.truncation_error()) >= NUMERICAL_ERROR:
         return (

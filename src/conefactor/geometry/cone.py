@@ -17,8 +17,8 @@ from conefactor.arrays import Booleans, Floats, Integers
 from conefactor.errors import InputError, InputTypeError
 from conefactor.fit import options
 from conefactor.geometry import exact_cone, rational, rays
+from conefactor.geometry.exact_cone import nearest_weights
 from conefactor.geometry.exact_input import read_entries, unlabelled
-from conefactor.geometry.exact_projection import nearest_weights
 from conefactor.geometry.nearest import Nearest, nearest, unit_rows
 from conefactor.geometry.rational import Numbers
 from conefactor.kernels.runtime.threads import all_cores

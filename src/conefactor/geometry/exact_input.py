@@ -53,6 +53,11 @@ class Entries:
     def shape(self) -> tuple[int, int]:
         return self.floats.shape[0], self.floats.shape[1]
 
+    @cached_property
+    def live(self) -> list[Integers]:
+        """The numbers of the nonzero rows, and those of the nonzero columns."""
+        return [np.flatnonzero(self.floats.any(axis=axis)) for axis in (1, 0)]
+
     @property
     def T(self) -> "Entries":
         exact = None if self.exact is None else self.exact.transpose()

@@ -11,7 +11,6 @@ import numpy as np
 import scipy.sparse
 
 from conefactor.arrays import Floats, Integers
-from conefactor.kernels.cones.nearest import ROUNDING, project
 from conefactor.kernels.runtime.threads import parallel_map
 
 BLOCK_WORK = 1 << 22  # multiply-adds to a thread's share
@@ -40,7 +39,9 @@ def nearest(generators: Floats, points: Floats, skip: Integers | None = None) ->
 
     ``skip`` names for each point one generator that it may not use.
     """
-    (r, d) = generators.shape
+    from conefactor.kernels.cones.nearest import ROUNDING, project  # it loads Numba
+
+    r, d = generators.shape
     m = len(points)
     most = min(r, d)
     used, x = np.zeros((m, most), np.int32), np.zeros((m, most))

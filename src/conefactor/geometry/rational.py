@@ -87,8 +87,8 @@ def is_nonnegative(M: fmpq_mat) -> bool:
 
 
 def height(values: Numbers) -> int:
-    """The bits of the longest numerator or denominator in an array of ``fmpq``."""
-    return int(max(x.height_bits() for x in np.asarray(values, dtype=object).flat))
+    """The bits of the longest numerator or denominator in an array of ``fmpq`` and zeros."""
+    return max((x.height_bits() for x in np.asarray(values, dtype=object).flat if x), default=0)
 
 
 def primitive(vector: Iterable[Rational]) -> tuple[int, ...]:
@@ -103,12 +103,7 @@ def primitive(vector: Iterable[Rational]) -> tuple[int, ...]:
 def echelon(M: fmpq_mat) -> tuple[fmpq_mat, list[int]]:
     """The nonzero rows of the reduced row echelon form, and their pivot columns."""
     R, k = M.rref()
-    pivots: list[int] = []
-    j = 0
-    for i in range(k):
-        while R[i, j] == 0:
-            j += 1
-        pivots.append(j)
+    pivots = [next(j for j in range(i, R.ncols()) if R[i, j] != 0) for i in range(k)]
     return take(R, range(k)), pivots
 
 

@@ -13,8 +13,7 @@ from matplotlib.patches import Polygon
 from conefactor.arrays import Floats
 from conefactor.errors import InputError
 from conefactor.exact.clock import Clock
-from conefactor.exact.reductions.instance import Instance
-from conefactor.exact.reductions.problems import IntermediateSimplex
+from conefactor.exact.reductions.problems import Instance, IntermediateSimplex
 from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.exact.search.routes import Routes
 from conefactor.geometry import rational

@@ -38,10 +38,10 @@ class Block:
     left: Numbers | None
     right: Numbers | None
 
-    def expanded(self, factors: Factors) -> Factors:
-        """The core's factors, with the dropped rows and columns put back."""
-        W, V = _mixed(self.left, factors.W), _mixed(self.right, factors.H.T)
-        return Factors(W, V.T, factors.reason)
+    def expanded(self, factors: Factors, dtype: type) -> Factors:
+        """The core's factors as ``float`` or ``object``, with the dropped lines put back."""
+        W = _mixed(self.left, factors.W.astype(dtype))
+        return Factors(W, _mixed(self.right, factors.H.T.astype(dtype)).T, factors.reason)
 
 
 def _mixed(weights: Numbers | None, F: Numbers) -> Numbers:

@@ -53,9 +53,8 @@ class Bracket:
         self.best = trivial_factors(core)
         if core.shape != (len(block.rows), len(block.columns)):
             line = "row" if core.shape[0] <= core.shape[1] else "column"
-            self.best = self.best._replace(
-                reason=f"{line}s of X whose mixtures make all the others"
-            )
+            reason = f"{line}s of X whose mixtures make all the others"
+            self.best = self.best._replace(reason=reason)
         self.exact = self.best if self.best.exact else None
         self.lower, self.reason = 1, "a positive entry"
         column = int(core.floats[0].argmax())

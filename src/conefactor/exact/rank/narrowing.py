@@ -56,10 +56,8 @@ class Narrowing:
 
     @property
     def upper(self) -> int:
-        return sum(
-            b.exact.terms if b.exact else min(len(b.block.rows), len(b.block.columns))
-            for b in self.brackets
-        )
+        sides = (min(len(b.block.rows), len(b.block.columns)) for b in self.brackets if not b.exact)
+        return sum(b.exact.terms for b in self.brackets if b.exact) + sum(sides)
 
     def evidence(self) -> Evidence:
         """For ``lower``. Each block's part has been checked."""
@@ -81,13 +79,13 @@ class Narrowing:
 
     def numerical_factors(self) -> Factors | None:
         """For ``numerical_upper``; None if rounding has added up to more than 1e-9 of X."""
-        found = self._assembled([b.block.expanded(b.best.floats) for b in self.brackets], float)
+        found = self._assembled([b.block.expanded(b.best, float) for b in self.brackets], float)
         close = relative_error(self._entries.floats, found.W, found.H) < NUMERICAL_ERROR
         return found if close else None
 
     def _exact_part(self, bracket: Bracket) -> Factors:
         if bracket.exact:
-            return bracket.block.expanded(bracket.exact)
+            return bracket.block.expanded(bracket.exact, object)
         part = self._entries.take(bracket.block.rows, bracket.block.columns)
         return trivial_factors(Entries(part.floats, part.rationals))
 

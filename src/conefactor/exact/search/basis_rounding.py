@@ -65,9 +65,8 @@ def rational_factors(Y: fmpq_mat, pair: Pair, clock: Clock) -> tuple[fmpq_mat, f
         if (lifted := _lift(pair, margin, clock)) is None:
             continue
         unknowns = list(_unknowns(*lifted, spans, chosen, clock))
-        gridded = partial(_gridded, margin)
         simplest = partial(rational.rounded, tolerance=1e-10)  # isolated solutions are often short
-        for rounding, order in product((gridded, simplest), _ORDERS):
+        for rounding, order in product((partial(_gridded, margin), simplest), _ORDERS):
             Q = _fix_all(list(map(replace, unknowns)), pairing, order, rounding, clock)
             if Q is not None and Q.det() != 0 and rational.is_nonnegative(H := Q * H0):
                 W = W0 * Q.inv()
@@ -82,31 +81,21 @@ def _lift(pair: Pair, margin: float, clock: Clock) -> tuple[Pair, Masks] | None:
     Where least squares cannot lift them all, its residuals are multipliers that show, to first
     order, that those entries cannot rise unless one of them falls: so they are zero.
     """
-    zeros = np.zeros(pair.W.shape, dtype=bool), np.zeros(pair.V.shape, dtype=bool)
+    stacked = np.zeros((len(pair.W) + len(pair.V), pair.W.shape[1]), dtype=bool)
+    zeros = stacked[: len(pair.W)], stacked[len(pair.W) :]
     while True:
         clock.check()
         lifted = descend(pair, steps=40, margin=margin, zeros=zeros, deadline=clock.deadline)
-        stuck = _below(lifted, margin, zeros)
-        if _largest(stuck) < margin / 100:
+        stuck = -np.vstack(shortfalls(lifted, margin, None)) * ~stacked
+        if stuck.max() < margin / 100:
             # The zeros may have paid for the others' lift, which then goes when they are restored.
             lifted = descend(lifted, zeros=zeros, deadline=clock.deadline)
-            if _largest(shortfalls(lifted, 0.0, zeros)) > _CONVERGED:
+            if np.abs(np.vstack(shortfalls(lifted, 0.0, zeros))).max() > _CONVERGED:
                 return None
-            stuck = _below(lifted, margin / 10, zeros)
-            if not _largest(stuck):
+            stuck = -np.vstack(shortfalls(lifted, margin / 10, None)) * ~stacked
+            if not stuck.any():
                 return lifted, zeros
-        for mask, gaps in zip(zeros, stuck, strict=True):
-            mask |= gaps > _largest(stuck) / 10
-
-
-def _below(pair: Pair, margin: float, zeros: Masks) -> tuple[Floats, Floats]:
-    """How far each entry that is not to be zero falls below the margin."""
-    W, V = shortfalls(pair, margin, None)
-    return -W * ~zeros[0], -V * ~zeros[1]
-
-
-def _largest(arrays: tuple[Floats, Floats]) -> float:
-    return float(max(np.abs(array).max() for array in arrays))
+        stacked |= stuck > stuck.max() / 10
 
 
 def _unknowns(

@@ -11,7 +11,6 @@ Its maximum on an arc lies at an end or at the apex, all of them rational. So if
 then a rational one does, and if none fits then the list of arcs is the proof.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -205,8 +204,7 @@ def _hull(vectors: Sequence[Vector], positive: Vector) -> list[int]:
 
 def _joins(cycle: Sequence[Vector]) -> list[Vector]:
     """The line through each point and the next; or the point on each line and the next."""
-    joins = map(_cross, cycle, [*cycle[1:], cycle[0]])
-    return [tuple(x // math.gcd(*join) for x in join) for join in joins]
+    return [rational.primitive(join) for join in map(_cross, cycle, [*cycle[1:], cycle[0]])]
 
 
 def _quadratic(apex: Vector, x: Sequence[Vector], y: Sequence[Vector]) -> tuple[int, int, int]:

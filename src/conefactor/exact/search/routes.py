@@ -31,7 +31,7 @@ Entry = TypeVar("Entry", Floats, Fractions)
 
 def trivial_factors(X: Entries) -> Factors:
     """One term for each nonzero row, or for each nonzero column."""
-    rows, columns = (np.flatnonzero(X.floats.any(axis=axis)) for axis in (1, 0))
+    rows, columns = X.live
     values = X.floats if X.exact is None else rational.to_array(X.exact)
     one, zero = map(np.array, (1.0, 0.0) if X.exact is None else (fmpq(1), fmpq(0)))
     if len(rows) <= len(columns):
@@ -49,11 +49,6 @@ class Routes:
     rank: int
     clock: Clock
 
-    @cached_property
-    def live(self) -> list[Integers]:
-        """The nonzero rows and columns."""
-        return [np.flatnonzero(self.entries.floats.any(axis=axis)) for axis in (1, 0)]
-
     def anchors(self) -> Factors | None:
         """Rows, or columns, whose cone holds all the others. Up to rank 2 there always are some."""
         if self.entries.exact is not None and self.rank <= 2:
@@ -63,7 +58,7 @@ class Routes:
             # Among rows that sum to 1, successive projection picks the vertices of a simplex.
             picked = independent_rows(svd.W / (svd.W @ svd.V.sum(axis=0))[:, None])
             pair = svd.changed(svd.W[picked])
-            anchors = self.live[side][picked]
+            anchors = self.entries.live[side][picked]
             found = self._numerical(pair.T if side else pair, _separable(side, anchors))
             if found and self.entries.exact is not None:
                 found = self._from_anchors(side, anchors) or self._from_extreme_rays(side)
@@ -120,13 +115,13 @@ class Routes:
     @cached_property
     def _scales(self) -> tuple[Floats, Floats]:
         """Powers of two, which keep an exact matrix's numbers short."""
-        _, rows, columns = equilibrate(self.entries.floats[np.ix_(*self.live)])
+        _, rows, columns = equilibrate(self.entries.floats[np.ix_(*self.entries.live)])
         return np.exp2(np.rint(np.log2(rows))), np.exp2(np.rint(np.log2(columns)))
 
     @cached_property
     def _scaled(self) -> Floats:
         rows, columns = self._scales
-        return self.entries.floats[np.ix_(*self.live)] / rows[:, None] / columns
+        return self.entries.floats[np.ix_(*self.entries.live)] / rows[:, None] / columns
 
     @cached_property
     def _svd(self) -> Pair:
@@ -135,7 +130,7 @@ class Routes:
     def _extreme_rows(self) -> Factors | None:
         """W0 is nonnegative, so a row's place on the line is the share of its first entry."""
         W0 = self._rank_factorization[0].tolist()
-        places = {int(i): W0[i][0] / sum(W0[i]) for i in self.live[0]}
+        places = {int(i): W0[i][0] / sum(W0[i]) for i in self.entries.live[0]}
         ends = sorted({min(places, key=places.__getitem__), max(places, key=places.__getitem__)})
         return self._from_anchors(0, np.array(ends))
 
@@ -165,7 +160,7 @@ class Routes:
 
     def _rounded(self, pair: Pair, reason: str) -> Factors | None:
         rows, columns = (rational.to_array(rational.to_flint(s[None]))[0] for s in self._scales)
-        X = rational.to_array(self.entries.rationals)[np.ix_(*self.live)]
+        X = rational.to_array(self.entries.rationals)[np.ix_(*self.entries.live)]
         found = rational_factors(rational.to_flint(X / rows[:, None] / columns), pair, self.clock)
         if found is None:
             return None
@@ -176,8 +171,8 @@ class Routes:
         """Factors of the scaled copy as factors of X."""
         m, n = self.entries.shape
         whole_W, whole_H = np.zeros((m, len(H)), W.dtype), np.zeros((len(H), n), H.dtype)
-        whole_W[self.live[0]] = W * rows[:, None]
-        whole_H[:, self.live[1]] = H * columns
+        whole_W[self.entries.live[0]] = W * rows[:, None]
+        whole_H[:, self.entries.live[1]] = H * columns
         return whole_W, whole_H
 
 

@@ -32,7 +32,7 @@ NULL = 1e-9  # an eigenvalue of the normal matrix, scaled to a unit diagonal, th
 NEARBY = 1e-4  # how far, relatively, a pin may move an entry
 PRECISIONS = (160, 640, 1600)  # bits
 
-Pins = dict[tuple[int, int], Fraction]
+Pinned = tuple[Floats, Fractions]  # F, and the value of each pinned entry; 0 for the others
 Order = Callable[[Floats, int, int], tuple[int, ...]]  # a sort key for a place in F
 
 _simple = partial(rational.simplest_near, share=NEARBY)
@@ -94,38 +94,29 @@ def _pruned(equations: Equations, F: Floats, clock: Clock) -> Floats | None:
     return None
 
 
-def _pin(equations: Equations, F: Floats, order: Order, clock: Clock) -> tuple[Floats, Pins] | None:
+def _pin(equations: Equations, F: Floats, order: Order, clock: Clock) -> Pinned | None:
     """Pin entries until the others are determined. After a failure it pins fewer at once."""
-    pins: Pins = {}
+    pins = np.zeros(F.shape, dtype=object)
     batch = F.size
     while clock.left:
         F = F * (equations.shares(F) > 1e-11)
-        free = _unpinned(F, pins)
-        places = _free_entries(equations, F, free, order)
+        places = _free_entries(equations, F, (F > 0) & (pins == 0), order)
         if not places:
             return F, pins
         while True:
             batch = min(batch, len(places))
-            added = {place: _simple(F[place]) for place in places[:batch]}
-            G = F.copy()
-            for place, pin in added.items():
-                G[place] = pin
-            G, error = equations.polish(G, _unpinned(F, pins | added), clock)
+            G, more = F.copy(), pins.copy()
+            for place in places[:batch]:
+                G[place] = more[place] = _simple(F[place])
+            G, error = equations.polish(G, (F > 0) & (more == 0), clock)
             if error < SOLVED / 10:
-                F, pins = G, pins | added
+                F, pins = G, more
                 batch *= 2
                 break
             if batch == 1:
                 return None
             batch //= 2
     return None
-
-
-def _unpinned(F: Floats, pins: Pins) -> Booleans:
-    free = F > 0
-    for place in pins:
-        free[place] = False
-    return free
 
 
 def _free_entries(
@@ -149,11 +140,11 @@ def _free_entries(
 
 
 def _recognise(
-    X: fmpq_mat, equations: Equations, F: Floats, pins: Pins, clock: Clock
+    X: fmpq_mat, equations: Equations, F: Floats, pins: Fractions, clock: Clock
 ) -> Fractions | None:
     """The exact F with these pins and zeros, if it is rational and nonnegative."""
     m = len(equations.X)
-    free = _unpinned(F, pins)
+    free = (F > 0) & (pins == 0)
     normal = equations.normal_matrix(F, free)
     try:
         cholesky = scipy.linalg.cho_factor(normal)
@@ -161,10 +152,8 @@ def _recognise(
         return None
     numerators, denominator = X.numer_denom()
     exact = np.array([[Fraction(x) for x in line] for line in F.tolist()])
-    pinned = ~_unpinned(np.ones_like(F), pins)
     for bits in PRECISIONS:
-        exact[pinned] = [pins[line, term] for line, term in np.argwhere(pinned)]
-        fixed = exact * 2**bits // 1  # F in units of 2^-bits
+        fixed = np.where(pins == 0, exact, pins) * 2**bits // 1  # F in units of 2^-bits
         last = math.inf
         while clock.left:
             product = fmpz_mat(fixed[:m].tolist()) * fmpz_mat(fixed[m:].T.tolist())

@@ -21,11 +21,10 @@ from conefactor.exact.search.term_rounding import round_factors
 from conefactor.exact.search.terms import search
 from conefactor.fit.basis_change import Pair, descend
 from conefactor.geometry import rational
+from conefactor.geometry.exact_input import Entries
 from conefactor.geometry.rational import Numbers
 
 Tall = tuple[Numbers, Numbers]
-TallFloats = tuple[Floats, Floats]
-TallExact = tuple[fmpq_mat, fmpq_mat]
 
 SHEARED = 1e-6  # how far floats must move in one shear, which is exact but for rounding
 SEARCHED = 1e-3  # and in a search, which finds a singular solution to a few digits only
@@ -80,21 +79,20 @@ def distance(first: Tall, second: Tall) -> float:
     return float(apart[linear_sum_assignment(apart)].max())
 
 
-def searched(
-    floats: TallFloats, exact: TallExact | None, full_rank: bool, clock: Clock
-) -> Iterator[Tall]:
+def searched(tall: list[Entries], full_rank: bool, clock: Clock) -> Iterator[Tall]:
     """Candidates. Floats are well apart from the given factors; rationals may equal them."""
+    floats = [F.floats for F in tall]
     if full_rank and floats[0].shape[1] == 3 and sum(map(len, floats)) <= MAX_POINTS:
-        yield from _other_triangles(floats, exact, clock)
+        yield from _other_triangles(tall[0], tall[1], clock)
     live = [np.flatnonzero(F.any(axis=1)) for F in floats]
     pair = _balanced(floats[0][live[0]], floats[1][live[1]])
     # Powers of two, which keep exact numbers short.
     sizes = [np.exp2(np.rint(np.log2(F.max(axis=1)))) for F in (pair.W, pair.V)]
     pair = _balanced(pair.W / sizes[0][:, None], pair.V / sizes[1][:, None])
     product = None
-    if exact is not None:
+    if exact := [rational.to_fractions(F.exact) for F in tall if F.exact is not None]:
         sizes = [np.array([Fraction(x) for x in size]) for size in sizes]
-        W, V = (rational.to_fractions(exact[s])[live[s]] / sizes[s][:, None] for s in (0, 1))
+        W, V = (exact[s][live[s]] / sizes[s][:, None] for s in (0, 1))
         product = rational.to_flint(W) * rational.to_flint(V.T)
     for found in (_other_bases if full_rank else _other_terms)(pair, product, clock):
         whole = [np.full(F.shape, 0 * sizes[0][0]) for F in floats]
@@ -108,16 +106,15 @@ def _balanced(W: Floats, V: Floats) -> Pair:
     return Pair(W * scales, V / scales)
 
 
-def _other_triangles(floats: TallFloats, exact: TallExact | None, clock: Clock) -> Iterator[Tall]:
+def _other_triangles(W: Entries, V: Entries, clock: Clock) -> Iterator[Tall]:
     """For k = 3, chains of tangents find even a lone triangle that no descent would."""
-    W0, V0 = exact or map(rational.to_flint, floats)
-    polygons = NestedPolygons(W0, V0.transpose(), clock)
+    polygons = NestedPolygons(W.rationals, V.rationals.transpose(), clock)
     for triangle in itertools.islice(polygons.tight_fits(3), 20):
         found = _tall(polygons.factors(triangle))[0]
-        if exact is None:  # a triangle's coordinates may be too long for floats
+        if W.exact is None:  # a triangle's coordinates may be too long for floats
             sizes = found[1].max(axis=0)
             found = (found[0] * sizes).astype(float), (found[1] / sizes).astype(float)
-        if exact is not None or distance(floats, found) > SEARCHED:
+        if W.exact is not None or distance((W.floats, V.floats), found) > SEARCHED:
             yield found
 
 

@@ -15,7 +15,6 @@ from conefactor.errors import InputError
 from conefactor.exact.clock import Clock, OutOfTime
 from conefactor.exact.result import Evidence
 from conefactor.exact.uniqueness import alternatives
-from conefactor.exact.uniqueness.alternatives import Tall, TallExact, TallFloats
 from conefactor.exact.uniqueness.rigidity import is_rigid
 from conefactor.exact.uniqueness.scattered import find_scaling
 from conefactor.files.certificate import Certificate
@@ -95,21 +94,19 @@ def check_uniqueness(W: object, H: object, *, time_limit: float | None = 10.0) -
     if k != inner or not m * k * n:
         raise InputError(f"W is {m} x {k} and H is {inner} x {n}. Give m x k and k x n, none 0.")
     factors = left.floats, right.floats
-    exact = product = None
-    if left.exact is not None and right.exact is not None and m * n <= MAX_PROVED:
-        exact = left.exact, right.exact.transpose()
-        product = left.exact * right.exact
-    floats = (factors[0], factors[1].T) if exact else (_cleaned(factors[0]), _cleaned(factors[1].T))
+    exact = left.exact is not None and right.exact is not None and m * n <= MAX_PROVED
+    product = left.rationals * right.rationals if exact else None
     tolerance = max(left.tolerance, right.tolerance, 1e-10)
+    tall = [F if exact else Entries(_cleaned(F.floats), None, tolerance) for F in (left, right.T)]
     rigid = None
     with all_cores(), suppress(OutOfTime):
-        full_rank = all(Entries(floats[s], exact and exact[s], tolerance).rank == k for s in (0, 1))
-        for found in _findings(floats, exact, full_rank, clock):
+        full_rank = all(F.rank == k for F in tall)
+        for found in _findings(tall, full_rank, clock):
             rigid = rigid if found.rigid is None else found.rigid
             if found.status == "unknown":
                 continue
             certificate = None
-            if exact is not None:
+            if exact:
                 evidence = {**found.evidence, "W": left.exact, "H": right.exact}
                 certificate = Certificate.of(product, [evidence], unique=found.status == "unique")
                 if not verify(certificate):  # a search found the same factors again
@@ -133,27 +130,25 @@ def _cleaned(F: Floats) -> Floats:
     return np.where(relative > ZERO * relative.max(axis=1, keepdims=True), F, 0)
 
 
-def _findings(
-    floats: TallFloats, exact: TallExact | None, full_rank: bool, clock: Clock
-) -> Iterator[_Finding]:
-    """What each argument finds, cheapest first."""
-    W, V = floats if exact is None else map(rational.to_fractions, exact)
+def _findings(tall: list[Entries], full_rank: bool, clock: Clock) -> Iterator[_Finding]:
+    """What each argument finds about W and H.T, cheapest first."""
+    W, V = (F.floats if F.exact is None else rational.to_fractions(F.exact) for F in tall)
     if found := alternatives.unused_term(W, V):
         yield _second(found, "a term is zero", rigid=False)
     if found := alternatives.shear(W, V):
         yield _second(found, "one term can take over part of another", rigid=False)
     if full_rank:
-        rigid = is_rigid(*floats, Clock(clock.left / 4))
+        rigid = is_rigid(tall[0].floats, tall[1].floats, Clock(clock.left / 4))
         yield _Finding("unknown", "", {}, rigid=rigid)
         with suppress(OutOfTime):
-            if rigid is not False and (shown := find_scaling(floats, exact, Clock(clock.left / 2))):
+            if rigid is not False and (shown := find_scaling(tall, Clock(clock.left / 2))):
                 condition, evidence = shown
                 yield _Finding("unique", f"both factors are {condition}", evidence, rigid=True)
-    for found in alternatives.searched(floats, exact, full_rank, clock):
+    for found in alternatives.searched(tall, full_rank, clock):
         yield _second(found, "a search found other factors")
 
 
-def _second(found: Tall, reason: str, rigid: bool | None = None) -> _Finding:
+def _second(found: alternatives.Tall, reason: str, rigid: bool | None = None) -> _Finding:
     W, H = found[0], found[1].T
     evidence: Evidence = {"kind": "second_factors", "second": {"W": W, "H": H}}
     return _Finding("not unique", reason, evidence, (W, H), rigid)

@@ -5,10 +5,7 @@ round cone. We start each cone from k of the factor's lines, and add only lines 
 which is outside. A ray that no line cuts off is real, and the scaling has to move to take it in.
 """
 
-from fractions import Fraction
-
 import numpy as np
-from flint import fmpq_mat
 from scipy.optimize import minimize
 
 from conefactor.arrays import Floats
@@ -18,7 +15,7 @@ from conefactor.exact.dual_rays import DualRays
 from conefactor.exact.result import Evidence
 from conefactor.exact.search.basis import independent_rows
 from conefactor.geometry import rational
-from conefactor.geometry.exact_input import equilibrate
+from conefactor.geometry.exact_input import Entries, equilibrate
 
 MARGIN = 1e-7  # by which a ray must be inside, so that rounding cannot have put it there
 
@@ -26,19 +23,18 @@ MARGIN = 1e-7  # by which a ray must be inside, so that rounding cannot have put
 class _Cone:
     """{y : F y >= 0} for a tall factor F of full rank, from the outside."""
 
-    def __init__(self, floats: Floats, exact: fmpq_mat | None, clock: Clock) -> None:
-        self._floats, self._exact = floats, exact
-        scaled, _, self.units = equilibrate(floats)
+    def __init__(self, F: Entries, clock: Clock) -> None:
+        self._F = F
+        scaled, _, self.units = equilibrate(F.floats)
         self.lines = scaled / np.maximum(scaled.sum(axis=1, keepdims=True), 1e-300)
         self.used = independent_rows(self.lines)
         self._dual = DualRays([self._whole(i) for i in self.used], clock)
-        self.real = np.empty((0, floats.shape[1]))  # rays that no line cuts off
+        self.real = np.empty((0, F.shape[1]))  # rays that no line cuts off
         self._measure()
 
     def _whole(self, i: int) -> tuple[int, ...]:
-        if self._exact is None:
-            return rational.primitive(map(Fraction, self._floats[i].tolist()))
-        return rational.primitive(rational.take(self._exact, [i]).entries())
+        line = self._F.take(np.array([i]), np.arange(self._F.shape[1]))
+        return rational.primitive(line.rationals.entries())
 
     def _measure(self) -> None:
         """The rays off the axes, in floats and in the units of ``lines``."""
@@ -75,11 +71,9 @@ def _margins(rays: Floats, scales: Floats) -> Floats:
     return np.asarray((rest.sum(axis=1) - excess) / off)
 
 
-def find_scaling(
-    floats: tuple[Floats, Floats], exact: tuple[fmpq_mat, fmpq_mat] | None, clock: Clock
-) -> tuple[str, Evidence] | None:
+def find_scaling(tall: list[Entries], clock: Clock) -> tuple[str, Evidence] | None:
     """The condition that the tall factors (W, H.T) of full rank meet, and its evidence; or None."""
-    W, V = (_Cone(floats[side], exact and exact[side], clock) for side in (0, 1))
+    W, V = (_Cone(F, clock) for F in tall)
     # In the cones' own units, the scalings of H's rays and of W's must multiply to `link`.
     link = -np.log(W.units) - np.log(V.units)
     link -= link.mean()

@@ -9,11 +9,12 @@ from collections.abc import Generator, Iterator
 from functools import cache
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from conefactor.arrays import Booleans
+from conefactor.arrays import Booleans, Integers
 from conefactor.certificates.evidence.rectangle_cover import MAX_SIDE, MAX_TERMS
 from conefactor.exact.rank.bounds import Problem, transposed
-from conefactor.exact.rank.symmetries import Permutations, pair_orbits, row_symmetries
 from conefactor.exact.result import Evidence
 
 COST = 12
@@ -21,6 +22,9 @@ TURN = 2_000_000  # branches times entries of X, between two yields
 CHECKED_A_SECOND = 50_000  # branches; a tree is dropped once there is no time left to check it
 MAX_BRANCHES = 30_000_000  # about 80 MB of certificate
 MAX_REFINED = 2000  # positive entries
+MAX_STEPS = 5000  # symmetries only save work, so the search for them may stop short of them all
+
+Permutations = list[list[int]]
 
 
 def find(problem: Problem) -> Iterator[Evidence | None]:
@@ -29,7 +33,7 @@ def find(problem: Problem) -> Iterator[Evidence | None]:
     if max(S.shape) > MAX_SIDE or problem.lower > MAX_TERMS:
         return
     rows, columns = np.nonzero(S)
-    symmetries = row_symmetries(S)
+    symmetries = _row_symmetries(S)
     apart = None
     while (k := problem.lower) <= MAX_TERMS:
         tree = _Tree(S, k, symmetries, apart)
@@ -81,7 +85,7 @@ class _Tree:
             [np.flatnonzero(line).tolist() for line in lines] for lines in (~S, S, ~S.T, S.T)
         )
         self.entry = np.cumsum(S).reshape(S.shape) - 1
-        self.orbits = pair_orbits(len(S), symmetries).tolist()
+        self.orbits = _pair_orbits(len(S), symmetries).tolist()
         self.sizes = np.bitwise_count(np.arange(1 << k))
         self.failed: dict[int, Booleans] = {}  # by orbit, the two sizes and the overlap
         self.viable: dict[tuple[int, int], int] = {}
@@ -184,3 +188,49 @@ class _Tree:
             failed = self.failed[orbit][self.sizes[first], self.sizes, self.sizes[first & codes]]
             self.viable[orbit, beside] = _bits(~failed)
         return self.viable[orbit, beside]
+
+
+def _row_symmetries(S: Booleans) -> Permutations:
+    """The row permutations that keep a zero pattern, up to the order of its columns.
+
+    These are generators: for each row, ways to move it that leave the rows before it in place.
+    """
+    m = len(S)
+    steps = MAX_STEPS
+    # Columns are told apart by their entries in the rows placed so far, hashed into one number.
+    keys = np.random.default_rng(0).integers(2**55, size=m)
+    prefixes = np.vstack([np.zeros(S.shape[1], np.int64), np.cumsum(keys[:, None] * S, axis=0)])
+    wanted = np.sort(prefixes[1:], axis=1)
+
+    def options(image: list[int], labels: Integers) -> list[int]:
+        fits = np.sort(labels + keys[len(image)] * S, axis=1) == wanted[len(image)]
+        return [int(i) for i in np.flatnonzero(fits.all(axis=1)) if i not in image]
+
+    def complete(image: list[int], labels: Integers, row: int) -> list[int] | None:
+        nonlocal steps
+        steps -= 1
+        image = [*image, row]
+        labels = labels + keys[len(image)] * S[row]
+        if len(image) == m or steps < 0:
+            return image if len(image) == m else None
+        tries = (complete(image, labels, following) for following in options(image, labels))
+        return next(filter(None, tries), None)
+
+    found: Permutations = []
+    for level in reversed(range(m)):
+        fixed = list(range(level))
+        reached = {level}
+        for row in options(fixed, prefixes[level]):
+            if row not in reached and (image := complete(fixed, prefixes[level], row)):
+                found.append(image)
+                labels = _pair_orbits(m, found).diagonal()
+                reached = set(np.flatnonzero(labels == labels[level]).tolist())
+    return found
+
+
+def _pair_orbits(m: int, symmetries: Permutations) -> Integers:
+    """An m x m array of labels, equal for ordered pairs of rows that are images of each other."""
+    images = np.array([range(m), *symmetries])
+    targets = (images[:, :, None] * m + images[:, None, :]).ravel()
+    moves = coo_array((np.ones(len(targets)), (np.arange(len(targets)) % m**2, targets)))
+    return np.asarray(connected_components(moves, directed=False)[1]).reshape(m, m)

@@ -202,3 +202,10 @@ def test_blocks_that_touch_do_not_add_up():
 def test_rounding_does_not_raise_a_bound(name, dtype):
     rng = np.random.default_rng(1)
     assert best(name, np.outer(rng.random(5), rng.random(6)).astype(dtype)) == 1
+
+
+def test_symmetries_shorten_the_branch_tree():
+    """Without them, ruling out 8 terms for the dodecahedron takes 27,000 branches."""
+    problem = Problem(read_entries(matrices.dodecahedron()), Clock(), lower=8)
+    evidence = next(filter(None, BOUNDS["rectangle_cover"].find(problem)))
+    assert len(evidence["tree"].split()) < 6000

@@ -153,7 +153,7 @@ def equilibrate(X: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def unlabelled(X: object) -> object:
-    """The numbers of an AnnData or a ``read_matrix`` result; ``matrix.input`` would load Numba."""
+    """The numbers of an AnnData or a ``read_matrix`` result, found without loading Numba."""
     return X if hasattr(X, "columns") else getattr(X, "X", X)
 
 

@@ -45,7 +45,8 @@ def nearest(generators: Floats, points: Floats, skip: Integers | None = None) ->
     m = len(points)
     most = min(r, d)
     used, x = np.zeros((m, most), np.int32), np.zeros((m, most))
-    G, rest = np.array(generators, order="C"), np.array(points, order="C")
+    G = np.array(generators, order="C")
+    rest = np.array(points, order="C")
     todo = np.arange(m)
     if skip is None and 0 < r <= d and m > r:  # one product settles those inside a simplex
         used[:], x = np.arange(r), np.maximum(points @ np.linalg.pinv(G), 0)

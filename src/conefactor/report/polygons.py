@@ -84,7 +84,8 @@ def _round_view(nested: NestedPolygons) -> Callable[[fmpq_mat], Floats]:
         slacks = rational.directions(vectors * lines) / scales
         return np.asarray(slacks / slacks.sum(axis=1, keepdims=True))
 
-    outer, lines = rational.to_flint(nested.outer), rational.to_flint(nested.lines).transpose()
+    outer = rational.to_flint(nested.outer)
+    lines = rational.to_flint(nested.lines).transpose()
     scales = equilibrate(rational.directions(outer * lines))[2]
     corners = shares(outer)
     centre = corners.mean(axis=0)

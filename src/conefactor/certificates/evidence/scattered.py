@@ -62,17 +62,23 @@ def _rays(lines: Sequence[Sequence[Fraction]], k: int) -> list[list[int]]:
             free = [_on(line, pivot, y) for y in free]
             rays = [(_on(line, pivot, y), zeros | bit) for y, zeros in rays] + [(pivot, bit - 1)]
             continue
-        values = [sum(map(mul, line, y)) for y, _ in rays]
-        good = [ray for ray, value in zip(rays, values, strict=True) if value > 0]
-        bad = [ray for ray, value in zip(rays, values, strict=True) if value < 0]
+        good, level, bad = _sides(line, rays, bit)
         steps += len(good) * len(bad) + (index + 1) * (len(rays) + 100)
         require(len(rays) <= MAX_RAYS and steps <= MAX_STEPS, "there are too many rays to check")
         pairs = _adjacent(good, bad, rays, index, k - len(free) - 2)
         new = [(_on(line, y, z), zeros | bit) for y, z, zeros in pairs]
-        level = [(y, zeros | bit) for (y, zeros), v in zip(rays, values, strict=True) if not v]
         rays = good + level + new
     require(not free, "the listed rows or columns do not have full rank")
     return [y for y, _ in rays]
+
+
+def _sides(line: list[int], rays: list[Ray], bit: int) -> tuple[list[Ray], list[Ray], list[Ray]]:
+    """The rays on which the line is positive, 0 (these gain its bit) and negative."""
+    values = [sum(map(mul, line, y)) for y, _ in rays]
+    good = [ray for ray, value in zip(rays, values, strict=True) if value > 0]
+    level = [(y, zeros | bit) for (y, zeros), v in zip(rays, values, strict=True) if not v]
+    bad = [ray for ray, value in zip(rays, values, strict=True) if value < 0]
+    return good, level, bad
 
 
 def _adjacent(

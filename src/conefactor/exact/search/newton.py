@@ -110,7 +110,8 @@ class Equations:
         """A damped step. Entries that would go negative stop at 0, and the rest solve again."""
         normal = self.normal_matrix(F, free)
         normal.flat[:: len(normal) + 1] += damping * normal.diagonal() + 1e-300
-        x, slope = F[free], downhill[free]
+        x = F[free]
+        slope = downhill[free]
         step = np.zeros(len(x))
         moving = np.arange(len(x))
         for _ in range(4):

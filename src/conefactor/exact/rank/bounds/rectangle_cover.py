@@ -209,8 +209,8 @@ def _row_symmetries(S: Booleans) -> Permutations:
     def complete(image: list[int], labels: Integers, row: int) -> list[int] | None:
         nonlocal steps
         steps -= 1
-        image = [*image, row]
         labels = labels + keys[len(image)] * S[row]
+        image = [*image, row]
         if len(image) == m or steps < 0:
             return image if len(image) == m else None
         tries = (complete(image, labels, following) for following in options(image, labels))

@@ -14,13 +14,14 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from benchmarks.measure import header, load, row, timed
 from conefactor import exact_nmf, factorize, verify
 from conefactor.exact import from_cnf, gadget
-from conefactor.exact.basis_search import DESCENTS, truncated_svd
 from conefactor.exact.clock import Clock
-from conefactor.exact.polygons import NestedPolygons
+from conefactor.exact.search.basis import DESCENTS, truncated_svd
+from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.files.dimacs import read_cnf
 from conefactor.fit.basis_change import rotated_start
 from conefactor.geometry import rational
@@ -117,7 +118,8 @@ def threshold(rng):
 
 def near_misses(rng, _):
     """A verdict is wrong if it differs from the proved one for the block, or for its transpose."""
-    header("1e-9 from the boundary", "found", "numerical", "impossible", "unknown", "wrong")
+    verdicts = "found", "numerical", "impossible", "unknown"
+    header("1e-9 from the boundary", *verdicts, "wrong")
     pairs = [threshold(rng) for _ in range(50)]
     for side, (name, wrong) in enumerate((("inside", "impossible"), ("outside", "found"))):
         for rank in (3, 5):
@@ -125,20 +127,19 @@ def near_misses(rng, _):
             for pair in pairs[: 50 if rank == 3 else 15]:
                 X = pair[side].T
                 if rank == 5:  # one more block, of rank 2
-                    X = np.block(
-                        [[X, np.zeros((8, 3), int)], [np.zeros((3, 8), int), np.eye(3, dtype=int)]]
-                    )
-                    X[-3:, -3:] = product(rng, 2, 0, 3, 3).tolist()
+                    X = block_diag(X, product(rng, 2, 0, 3, 3))
                 statuses[exact_nmf(X, time_limit=1).status] += 1
-            counts = (
-                statuses[status] for status in ("found", "numerical", "impossible", "unknown")
+            row(
+                f"{name}, rank {rank}",
+                *(statuses[verdict] for verdict in verdicts),
+                statuses[wrong],
             )
-            row(f"{name}, rank {rank}", *counts, statuses[wrong])
 
 
 def restarted(X, k, method, seconds):
     """Whether the usual heuristic, restarted at random, comes within 1e-6."""
-    end, X = time.monotonic() + seconds, X.astype(float)
+    end = time.monotonic() + seconds
+    X = X.astype(float)
     seeds = itertools.count()
     while (left := end - time.monotonic()) > 0:
         options = {"tol": 1e-6, "max_iter": 20_000, "time_limit": left, "seed": next(seeds)}
@@ -148,7 +149,8 @@ def restarted(X, k, method, seconds):
 
 
 def searches(rng, _):
-    runs, seconds = 8, 0.5
+    runs = 8
+    seconds = 0.5
     header(f"solved of {runs} in {seconds} s", *DESCENTS, "hals", "mu")
     families = {
         "gadget, k = 3": lambda: gadget().matrix,
@@ -195,7 +197,8 @@ def approximate(rng, data):
     starts = (None, "random", "basis_change")
     header("relative error (seconds, iterations)", *(f"init={start!r}" for start in starts))
     for name, k in (("swimmer", 17), ("jasper_ridge", 4), ("cbcl_faces", 49), ("kos", 20)):
-        X, cells = load(data, name), []
+        X = load(data, name)
+        cells = []
         for start in starts:
             seconds, fit = timed(lambda X=X, k=k, s=start: factorize(X, k, init=s))
             cells.append(f"{fit.relative_error:.5f} ({seconds:.2g}, {fit.n_iter})")

@@ -14,9 +14,10 @@ from scipy.spatial import ConvexHull
 from conefactor import verify
 from conefactor.certificates.evidence import check_evidence, geometric
 from conefactor.certificates.fields import Fields, Rejected
-from conefactor.exact import bounds, matrices
-from conefactor.exact.bounds import Problem, antichain
+from conefactor.exact import matrices
 from conefactor.exact.clock import Clock
+from conefactor.exact.rank import bounds
+from conefactor.exact.rank.bounds import Problem, antichain
 from conefactor.files.certificate import Certificate
 from conefactor.geometry.exact_input import read_entries
 
@@ -201,3 +202,10 @@ def test_blocks_that_touch_do_not_add_up():
 def test_rounding_does_not_raise_a_bound(name, dtype):
     rng = np.random.default_rng(1)
     assert best(name, np.outer(rng.random(5), rng.random(6)).astype(dtype)) == 1
+
+
+def test_symmetries_shorten_the_branch_tree():
+    """Without them, ruling out 8 terms for the dodecahedron takes 27,000 branches."""
+    problem = Problem(read_entries(matrices.dodecahedron()), Clock(), lower=8)
+    evidence = next(filter(None, BOUNDS["rectangle_cover"].find(problem)))
+    assert len(evidence["tree"].split()) < 6000

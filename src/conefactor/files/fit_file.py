@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from conefactor.errors import FileError
-from conefactor.files.numpy_files import stored_arrays
+from conefactor.files.formats.numpy_files import stored_arrays
 from conefactor.files.reading import blaming
 from conefactor.files.writing import atomic_path
 

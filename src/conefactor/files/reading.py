@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from conefactor.errors import FileError, InputError
-from conefactor.files import bag_of_words, limits, matrix_market, tenx
-from conefactor.files.annotated import read_anndata
-from conefactor.files.hdf5 import read_hdf5, read_zarr
+from conefactor.files import limits
+from conefactor.files.formats import bag_of_words, matrix_market, tenx
+from conefactor.files.formats.annotated import read_anndata
+from conefactor.files.formats.hdf5 import read_hdf5, read_zarr
+from conefactor.files.formats.numpy_files import read_npy, read_npz
+from conefactor.files.formats.parquet import read_parquet
 from conefactor.files.labelled import LabelledMatrix
-from conefactor.files.numpy_files import read_npy, read_npz
 from conefactor.files.on_disk import OnDisk
-from conefactor.files.parquet import read_parquet
 from conefactor.files.streams import read_bytes
 from conefactor.files.tables.delimited import read_delimited
 from conefactor.files.tables.spreadsheets import read_spreadsheet
@@ -211,7 +212,7 @@ def _binary_reader(path: Path) -> Callable[..., LabelledMatrix] | None:
                 return read_anndata
             return tenx.read_10x_h5 if tenx.genomes(store) else read_hdf5
     if b"\0" in head and (head.startswith(b"MATLAB ") or path.suffix.lower() == ".mat"):
-        from conefactor.files import matlab  # it loads scipy.io
+        from conefactor.files.formats import matlab  # it loads scipy.io
 
         return matlab.read_mat73 if head[512:] == _HDF5 else matlab.read_mat
     return tenx.read_10x_folder if tenx.companions(path) else None

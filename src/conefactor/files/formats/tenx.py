@@ -10,10 +10,10 @@ import numpy as np
 
 from conefactor.errors import ConefactorWarning, FileError
 from conefactor.files import limits
-from conefactor.files.arrays import strings
-from conefactor.files.hdf5 import load_dataset
+from conefactor.files.formats.arrays import strings
+from conefactor.files.formats.hdf5 import load_dataset
+from conefactor.files.formats.matrix_market import read_matrix_market
 from conefactor.files.labelled import LabelledMatrix
-from conefactor.files.matrix_market import read_matrix_market
 from conefactor.files.streams import read_bytes, read_lines
 
 _GENES = "Gene Expression"

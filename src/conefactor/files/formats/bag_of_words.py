@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from conefactor.errors import FileError
+from conefactor.files.formats.matrix_market import read_entries, unix_lines
 from conefactor.files.labelled import LabelledMatrix
-from conefactor.files.matrix_market import read_entries, unix_lines
 from conefactor.files.streams import read_lines
 
 _COUNT = rb"(\d{1,30})[ \t]*(?:\r\n?|\n)"

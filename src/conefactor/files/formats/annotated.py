@@ -8,8 +8,8 @@ import numpy as np
 
 from conefactor.errors import FileError
 from conefactor.files import limits
-from conefactor.files.arrays import strings
-from conefactor.files.hdf5 import check_dataset
+from conefactor.files.formats.arrays import strings
+from conefactor.files.formats.hdf5 import check_dataset
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.files.on_disk import OnDisk, described
 

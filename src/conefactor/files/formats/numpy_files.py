@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 
 from conefactor.errors import FileError
 from conefactor.files import limits
-from conefactor.files.arrays import Stored, kind_of, pick_matrix
+from conefactor.files.formats.arrays import Stored, kind_of, pick_matrix
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.files.on_disk import OnDisk, stays
 

@@ -9,8 +9,8 @@ import scipy.io
 import scipy.sparse
 
 from conefactor.files import limits
-from conefactor.files.arrays import Stored, pick_matrix
-from conefactor.files.hdf5 import load_dataset
+from conefactor.files.formats.arrays import Stored, pick_matrix
+from conefactor.files.formats.hdf5 import load_dataset
 from conefactor.files.labelled import LabelledMatrix
 
 _NUMERIC = ("double", "single", "logical", "sparse", "int", "uint")

@@ -2,20 +2,23 @@
 
 import json
 import re
-import warnings
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from conefactor.errors import ConefactorWarning, FileError
+from conefactor.errors import FileError
+from conefactor.files.labelled import warn
 from conefactor.files.reading import blaming, matrices_in
 from conefactor.files.streams import find_encoding, read_bytes, text_lines
-from conefactor.files.text_table import Table, read_text_table
+from conefactor.files.tables.prose import Table, read_prose
+from conefactor.files.tables.sample import PROSE_ROWS, Row
+from conefactor.files.writing import JSON
 
 _TEXT = (".txt", ".text", ".md", ".rst", ".eml")
-_TABLES, _RECORDS = (".csv", ".tsv", ".tab"), (".jsonl", ".ndjson", ".json")
-_WORD, _NUMBER = re.compile(r"[^\W\d_]{2,}"), re.compile(r"\d[\d.:/-]*")
-_SAMPLE = 200  # lines or rows that show what a file holds
+_TABLES = (".csv", ".tsv", ".tab")
+_RECORDS = (".jsonl", ".ndjson", ".json")
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_NUMBER = re.compile(r"\d[\d.:/-]*")
 _LONGEST_NAME = 100
 
 
@@ -52,8 +55,8 @@ def read_corpus(
         if column is None and _mostly_numbers(lines):
             return None
         if suffix in _TABLES or column is not None or separator is not None:
-            return _from_table(read_text_table(lines, separator, column), column, path)
-        rows = [(number, [line]) for number, line in enumerate(lines, 1)]
+            return _from_table(read_prose(lines, separator, column), column, path)
+        rows = [Row(number, [line]) for number, line in enumerate(lines, 1)]
         return _from_table(Table(None, rows), None, path)
 
 
@@ -71,7 +74,7 @@ def _lines(path: Path, encoding: str | None) -> list[str]:
 
 def _mostly_numbers(lines: list[str]) -> bool:
     """Judged past the first line, where a table of counts has its words."""
-    sample = "".join(line[:10_000] for line in islice(filter(str.strip, lines), 1, _SAMPLE))
+    sample = "".join(line[:10_000] for line in islice(filter(str.strip, lines), 1, PROSE_ROWS))
     return len(_NUMBER.findall(sample)) > len(_WORD.findall(sample))
 
 
@@ -83,14 +86,15 @@ def _folder(folder: Path, encoding: str | None) -> Corpus | None:
         for name in sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
         if not any(part.startswith(".") for part in name.parts)
     }
-    # Archives of mail and news name their files by number, with no suffix.
-    names = [name for name, path in files.items() if re.fullmatch(r"(\.\d+)?", _suffix(path))]
     texts = {}
-    for name in sorted({*names, *(name for name in files if _suffix(files[name]) in _TEXT)}):
+    for name, path in sorted(files.items()):
+        is_text = _suffix(path) in _TEXT
         try:
-            texts[name] = "".join(_lines(files[name], encoding))
+            # Archives of mail and news name their files by number, with no suffix.
+            if is_text or re.fullmatch(r"(\.\d+)?", _suffix(path)):
+                texts[name] = "".join(_lines(path, encoding))
         except FileError as error:
-            if _suffix(files[name]) in _TEXT:
+            if is_text:
                 raise FileError(f"{name}: {error}") from error
     if not texts:
         raise FileError(
@@ -98,8 +102,7 @@ def _folder(folder: Path, encoding: str | None) -> Corpus | None:
             "text, or name a CSV or JSONL file."
         )
     if others := [name for name in files if name not in texts]:
-        message = f"Left out {len(others):,} files that are not plain text, such as {others[0]}."
-        warnings.warn(message, ConefactorWarning, stacklevel=3)
+        warn(f"Left out {len(others):,} files that are not plain text, such as {others[0]}.")
     return Corpus(list(texts.values()), list(texts), f"{folder}: {len(texts):,} text files")
 
 
@@ -107,25 +110,22 @@ def _records(lines: list[str]) -> Table:
     """One JSON value a line, or one array of them."""
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     array = bool(numbered) and numbered[0][1].lstrip().startswith("[")
-    records: list[tuple[int, Any]] = []
+    values = {}
     for number, line in [(1, "".join(lines))] if array else numbered:
         try:
-            records.append((number, json.loads(line, strict=False)))
+            values[number] = json.loads(line, strict=False)
         except json.JSONDecodeError as error:
             raise FileError(
                 f"line {error.lineno if array else number} is not JSON ({error.msg}). Give one "
                 "record a line, or one array of records."
             ) from error
-    if array:
-        records = list(enumerate(records[0][1], 1))
-    records = [
-        (n, record if isinstance(record, dict) else {"text": record}) for n, record in records
-    ]
-    keys = list(dict.fromkeys(key for _, record in records[:_SAMPLE] for key in record))
-    return Table(keys, [(n, [_text(record.get(key)) for key in keys]) for n, record in records])
+    found = enumerate(values[1], 1) if array else values.items()
+    records = [(n, value if isinstance(value, dict) else {"text": value}) for n, value in found]
+    keys = list(dict.fromkeys(key for _, record in records[:PROSE_ROWS] for key in record))
+    return Table(keys, [Row(n, [_text(record.get(key)) for key in keys]) for n, record in records])
 
 
-def _text(value: Any) -> str:
+def _text(value: JSON) -> str:
     if isinstance(value, list):  # of tokens or paragraphs
         return " ".join(item for item in value if isinstance(item, str))
     return "" if value is None or isinstance(value, dict) else str(value)
@@ -133,20 +133,24 @@ def _text(value: Any) -> str:
 
 def _from_table(table: Table, column: str | None, path: Path) -> Corpus:
     header, rows = table
-    sample = [cells for _, cells in rows[:: len(rows) // _SAMPLE + 1]]
+    sample = [cells for _, cells in rows[:: len(rows) // PROSE_ROWS + 1]]
     words = [len(_WORD.findall(" ".join(cells))) for cells in zip(*sample, strict=True)]
     if column is None and not any(words):
         raise FileError("it holds no words. Give documents, or counts with a vocabulary.")
     place = words.index(max(words)) if column is None else table.place_of(column)
-    rows = [(line, cells) for line, cells in rows if cells[place].strip()]
+    rows = [row for row in rows if row.cells[place].strip()]
     if not rows:
         raise FileError(f"its column {column!r} is empty. Choose another with --column.")
     found = f"{path.name}: {len(rows):,} documents"
     found += f" in column {header[place]!r}" if header else ", one a line"
-    names = [f"line {line}" for line, _ in rows]
-    for j in range(len(rows[0][1])):
-        labels = [" ".join(cells[j].split()) for _, cells in rows] if j != place else [""]
-        if all(0 < len(x) <= _LONGEST_NAME for x in labels) and len(set(labels)) == len(rows):
-            names, found = labels, found + f", named by {header[j] if header else j + 1!r}"
-            break
-    return Corpus([cells[place] for _, cells in rows], names, found)
+    texts = [row.cells[place] for row in rows]
+    for j in range(len(rows[0].cells)):
+        if j != place and (names := _distinct_names(rows, j)):
+            return Corpus(texts, names, f"{found}, named by {header[j] if header else j + 1!r}")
+    return Corpus(texts, [f"line {row.line}" for row in rows], found)
+
+
+def _distinct_names(rows: list[Row], j: int) -> list[str] | None:
+    names = [" ".join(row.cells[j].split()) for row in rows]
+    short = all(0 < len(name) <= _LONGEST_NAME for name in names)
+    return names if short and len(set(names)) == len(rows) else None

@@ -1,7 +1,10 @@
-"""What every reader returns."""
+"""What every reader returns, and how it warns."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
+
+from conefactor.errors import ConefactorWarning
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,3 +33,8 @@ class LabelledMatrix:
 
     def __repr__(self) -> str:
         return f"<LabelledMatrix {self.description}>"
+
+
+def warn(message: str) -> None:
+    """Say that a part of a file was left out, or was read in one of several ways."""
+    warnings.warn(message, ConefactorWarning, stacklevel=2)

@@ -7,12 +7,12 @@ import lzma
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import BinaryIO, TextIO
 
 from conefactor.errors import FileError
 from conefactor.files import limits
 
-_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+_UNPACKERS: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
     b"\xfd7zXZ": lzma.open,
@@ -29,7 +29,8 @@ def read_bytes(path: Path) -> bytes:
         unpack = next((f for magic, f in _UNPACKERS.items() if head.startswith(magic)), None)
         if unpack is None and path.is_file():
             return path.read_bytes()
-        source, data = unpack(file) if unpack else file, io.BytesIO()
+        source = unpack(file) if unpack else file
+        data = io.BytesIO()
         try:
             while block := source.read(1 << 24):
                 data.write(block)

@@ -3,12 +3,18 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 from conefactor.errors import FileError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+JSON: TypeAlias = "Mapping[str, JSON] | Sequence[JSON] | str | float | None"
 
 # A spreadsheet runs a cell that starts with one of these, unless it is a plain number. Leading
 # apostrophes are matched too, so that adding one can be undone.
@@ -53,14 +59,14 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def write_json(path: str | os.PathLike[str], value: Any) -> None:
+def write_json(path: str | os.PathLike[str], value: JSON) -> None:
     """Write indented JSON atomically."""
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
 def write_csv(
     path: str | os.PathLike[str],
-    values: Any,
+    values: "NDArray[np.generic]",
     row_names: Sequence[str] | None = None,
     column_names: Sequence[str] | None = None,
 ) -> None:

@@ -1,16 +1,15 @@
 """Collecting a table's rows, once its layout is known."""
 
 import re
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from conefactor.errors import ConefactorWarning, FileError
+from conefactor.arrays import Floats
+from conefactor.errors import FileError
 from conefactor.files import limits
-from conefactor.files.labelled import LabelledMatrix
+from conefactor.files.labelled import LabelledMatrix, warn
 from conefactor.files.tables import cells
 from conefactor.files.tables.layout import Layout
 from conefactor.files.tables.sample import Row, is_comment
@@ -32,9 +31,10 @@ class Body:
         self.notes: list[Row] = []  # rows of one cell: footnotes, unless data follows
         self.is_value = np.isin(range(layout.width), layout.values).tolist()
 
-    def add_block(self, values: NDArray[np.float64], labels: list[list[str]]) -> None:
+    def add_block(self, values: Floats, labels: list[list[str]]) -> None:
         """Add rows that are already parsed, and their columns of labels."""
-        notes, self.notes = self.notes, []
+        notes = self.notes
+        self.notes = []
         for row in notes:
             self._add(row)
         self.X[self.size : self.size + len(values)] = values
@@ -42,9 +42,7 @@ class Body:
         self.labels += map(str.strip, map(" ".join, zip(*map(cells.labels, labels), strict=True)))
 
     def add_rows(self, rows: Iterable[Row]) -> None:
-        for row in rows:
-            if not any(map(str.strip, row.cells)):
-                continue
+        for row in filter(Row.is_filled, rows):
             if self._is_note(row.cells):
                 if not is_comment(row.cells):
                     self.notes.append(row)
@@ -64,7 +62,8 @@ class Body:
         return next(filled, None) is None and cells.kind(first, self.layout.decimal) == "text"
 
     def _add(self, row: Row) -> None:
-        layout, found = self.layout, row.cells
+        layout = self.layout
+        found = row.cells
         needed = max(layout.values[-1:] + layout.labels[-1:]) + 1
         if len(found) < needed or any(map(str.strip, found[layout.width :])):
             raise FileError(
@@ -93,7 +92,8 @@ class Body:
         return limits.exact_number(text, f"line {row.line}, {self.layout.column(j)}")
 
     def _not_a_number(self, row: Row, j: int) -> str:
-        layout, cell = self.layout, row.cells[j].strip()
+        layout = self.layout
+        cell = row.cells[j].strip()
         advice = "Mend it, or leave the cell empty if the value is missing."
         if cells.is_number(cell):
             advice = f"The decimal mark was taken to be {layout.decimal!r}; --decimal sets it."
@@ -113,47 +113,46 @@ class Body:
         X = self.X[: self.size]
         rows = self.labels if any(self.labels) else None
         columns = [layout.names[j] for j in layout.values] if layout.names else None
-        m, n = len(X) - _ends_in_total(X, rows, "row"), X.shape[1]
-        n -= _ends_in_total(X.T, columns, "column")
+        m = len(X) - _ends_in_total(X, rows, "row")
+        n = X.shape[1] - _ends_in_total(X.T, columns, "column")
         if layout.text:
             left_out = ", ".join(map(layout.column, layout.text[:5]))
             more = f" and {len(layout.text) - 5} more" if len(layout.text) > 5 else ""
-            _warn(f"Left out for holding text: {left_out}{more}.")
+            warn(f"Left out for holding text: {left_out}{more}.")
         if columns and not rows and m >= 10 and (X[1:m, 0] == X[: m - 1, 0] + 1).all():
-            _warn(
+            warn(
                 f"The {layout.column(layout.values[0])} counts up by one, and is read as data. "
                 "If it names the rows, add --label-columns 1."
             )
-
-        facts = [source] + ["decimal commas"] * (layout.decimal == ",")
-        facts.append(f"header on line {layout.header_line}" if columns else "no header")
-        if not columns and layout.first_line > 1:
-            facts.append(f"data from line {layout.first_line}")
-        if rows:
-            facts.append(f"names in column {', '.join(str(j + 1) for j in layout.labels[:5])}")
-        if self.notes:
-            facts.append(f"notes from line {self.notes[0].line} left out")
         values = X if self.texts is None else np.array(self.texts, dtype=object)
         return LabelledMatrix(
             np.ascontiguousarray(values[:m, :n]),
             tuple(rows[:m]) if rows else None,
             tuple(columns[:n]) if columns else None,
-            ", ".join(facts),
+            ", ".join([source, *self._facts()]),
         )
 
+    def _facts(self) -> Iterator[str]:
+        layout = self.layout
+        if layout.decimal == ",":
+            yield "decimal commas"
+        yield f"header on line {layout.header_line}" if layout.names else "no header"
+        if not layout.names and layout.first_line > 1:
+            yield f"data from line {layout.first_line}"
+        if any(self.labels):
+            yield f"names in column {', '.join(str(j + 1) for j in layout.labels[:5])}"
+        if self.notes:
+            yield f"notes from line {self.notes[0].line} left out"
 
-def _ends_in_total(X: NDArray[np.float64], names: list[str] | None, what: str) -> bool:
+
+def _ends_in_total(X: Floats, names: list[str] | None, what: str) -> bool:
     if not names or len(X) < 2 or not _TOTAL.fullmatch(names[-1]):
         return False
     known = ~np.isnan(X[-1])
     with np.errstate(all="ignore"):
         adds_up = np.allclose(np.nansum(X[:-1], axis=0)[known], X[-1, known], _TOTAL_TOLERANCE, 0)
     if adds_up:
-        _warn(f"The last {what}, {names[-1]!r}, is the sum of the others and is left out.")
+        warn(f"The last {what}, {names[-1]!r}, is the sum of the others and is left out.")
     elif names[-1].lower() != "all":
-        _warn(f"The last {what}, {names[-1]!r}, is not the sum of the others and is read as data.")
+        warn(f"The last {what}, {names[-1]!r}, is not the sum of the others and is read as data.")
     return adds_up
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ConefactorWarning, stacklevel=2)

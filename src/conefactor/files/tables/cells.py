@@ -7,8 +7,8 @@ from itertools import chain, takewhile
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from conefactor.arrays import Floats
 from conefactor.errors import FileError
 from conefactor.files.writing import unescaped
 
@@ -56,7 +56,7 @@ def is_number(cell: str) -> bool:
     return kind(cell, ".") == "number" or ("," in cell and kind(cell, ",") == "number")
 
 
-def numbers(cells: Sequence[str], decimal: str) -> NDArray[np.float64]:
+def numbers(cells: Sequence[str], decimal: str) -> Floats:
     """The cells' values. Raises ValueError if one is text."""
     joined = "".join(cells)
     if "_" not in joined and (decimal == "." or "." not in joined):
@@ -85,11 +85,11 @@ def decimal_mark(cells: Iterable[str], later: Iterable[str], separator: str) -> 
     """The mark under which more of the cells are numbers; if none tells, the later ones decide."""
     votes = {".": 0, ",": 0}
     either: list[str] = []  # such as 1,234
-    small = large = False  # whether there are plain integers below 1000, and above
+    lengths = set()  # of the plain integers but 0
     undecided = takewhile(lambda _: not any(votes.values()) and len(either) < _DOUBTS, later)
     for cell in chain(cells, undecided):
-        if cell.isdigit():
-            small, large = small or (len(cell) < 4 and cell != "0"), large or len(cell) >= 4
+        if cell.isdigit() and cell != "0":
+            lengths.add(len(cell))
         elif "." in cell or "," in cell:
             marks = [mark for mark in votes if number_text(cell, mark)]
             if len(marks) == 1:
@@ -98,11 +98,15 @@ def decimal_mark(cells: Iterable[str], later: Iterable[str], separator: str) -> 
                 either.append(cell)
     if any(votes.values()) or not either:
         return max(votes, key=votes.__getitem__)
+    _refuse_if_doubtful(either, separator, small_integers=0 < max(lengths, default=0) < 4)
+    return "."
+
+
+def _refuse_if_doubtful(either: list[str], separator: str, small_integers: bool) -> None:
     example = next((cell for cell in either if "," in cell), either[0])
-    counts = small and not large and separator in ("\t", ";", "|")  # 5, 870 and 1.234
+    counts = small_integers and separator in ("\t", ";", "|")  # 5, 870 and 1.234
     if separator != "," if "," in example else counts:
         raise FileError(
             f"{example!r} could have three decimals or a thousands mark. "
             "Say which with --decimal . or --decimal ,"
         )
-    return "."

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from conefactor.files.tables import cells
 from conefactor.files.tables.header import NAMES_ROWS, column_names, header_and_first_row
-from conefactor.files.tables.sample import NoNumbersError, Row, Sample, first_rows
+from conefactor.files.tables.sample import HEADER_ONLY, NoNumbersError, Row, Sample, first_rows
 
 
 @dataclass(frozen=True)
@@ -51,28 +52,13 @@ def find_layout(
     top, first = header_and_first_row(table, header)
     names = None if top is None else column_names(table, top)
     body = [i for i in range(first, len(sample)) if table.is_data(i)]
-    filled = [j for j in range(table.width) if any(sample[i].cells[j] for i in body)]
-    if not filled:
-        raise NoNumbersError("it has no numbers below its header. Was the export cut short?")
-    if names is None:
-        used = list(range(filled[0], filled[-1] + 1))
-    else:
-        used = sorted({*filled, *(j for j, name in enumerate(names) if name)})
-
-    if label_columns is not None:
-        labels = used[:label_columns]
-    else:
-        column = [sample[i].cells[used[0]] for i in body]
-        named = used[0] in table.text or (
-            len(used) > 1 and _names_rows(column, names[used[0]] if names else None)
-        )
-        labels = used[: int(named)]
-        while labels and len(labels) < len(used) and used[len(labels)] in table.text:
-            labels.append(used[len(labels)])
-    text = [j for j in used[len(labels) :] if j in table.text]
-    values = [j for j in used[len(labels) :] if j not in table.text]
+    used = _used_columns(table, body, names)
+    count = _count_labels(table, body, names, used) if label_columns is None else label_columns
+    labels = used[:count]
+    text = sorted(table.text.intersection(used[count:]))
+    values = sorted({*used[count:]} - table.text)
     if not labels and label_columns is None:
-        labels = [j for j in text if _distinct([sample[i].cells[j] for i in body])][:1]
+        labels = [j for j in text if len(set(table.column(j, body))) == len(body)][:1]
     if not values:
         raise NoNumbersError("no column holds numbers. Check --separator and --label-columns.")
     return Layout(
@@ -88,12 +74,27 @@ def find_layout(
     )
 
 
+def _used_columns(table: Sample, body: list[int], names: list[str] | None) -> list[int]:
+    """Those with a name or a cell; with no header, all from the first such to the last."""
+    filled = [j for j in range(table.width) if any(table.column(j, body))]
+    if not filled:
+        raise NoNumbersError(HEADER_ONLY)
+    if names is None:
+        return list(range(filled[0], filled[-1] + 1))
+    return sorted({*filled, *(j for j, name in enumerate(names) if name)})
+
+
+def _count_labels(table: Sample, body: list[int], names: list[str] | None, used: list[int]) -> int:
+    """How many leading columns name the rows: the first if it does, and the text next to it."""
+    first, *others = used
+    name = names[first] if names else None
+    if first in table.text or (others and _names_rows(table.column(first, body), name)):
+        return 1 + len(list(takewhile(table.text.__contains__, others)))
+    return 0
+
+
 def _names_rows(column: list[str], name: str | None) -> bool:
     """Whether a first column of numbers holds labels."""
     if name == "" or any(re.fullmatch(r"0\d+(/\d+)?", cell) for cell in column):
         return True
     return bool(name and NAMES_ROWS.fullmatch(name)) and not any("." in cell for cell in column)
-
-
-def _distinct(values: list[str]) -> bool:
-    return len(set(values)) == len(values)

@@ -10,6 +10,9 @@ from conefactor.errors import FileError
 from conefactor.files.tables import cells
 from conefactor.files.tables.cells import Kind
 
+EMPTY = "it is empty. Export the data again."
+HEADER_ONLY = "it has no numbers below its header. Was the export cut short?"
+PROSE_ROWS = 200  # that show what a file of documents holds
 _SAMPLE_CELLS, _SAMPLE_ROWS = 10_000, 8  # the layout is judged on at least so many of each
 _SHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
@@ -17,6 +20,9 @@ _SHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 class Row(NamedTuple):
     line: int  # from 1
     cells: list[str]
+
+    def is_filled(self) -> bool:
+        return any(map(str.strip, self.cells))
 
 
 class NoNumbersError(FileError):
@@ -29,7 +35,8 @@ def is_comment(row: Sequence[str]) -> bool:
 
 
 def first_rows(rows: Iterable[Row]) -> list[Row]:
-    sample, size, numeric = [], 0, 0
+    sample = []
+    size = numeric = 0
     for line, row in rows:
         if any(row := [cell.strip() for cell in row]):
             sample.append(Row(line, row))
@@ -38,7 +45,7 @@ def first_rows(rows: Iterable[Row]) -> list[Row]:
             if size >= _SAMPLE_CELLS and (numeric >= _SAMPLE_ROWS or len(sample) >= 1000):
                 break
     if not sample:
-        raise NoNumbersError("it is empty. Export the data again.")
+        raise NoNumbersError(EMPTY)
     return sample
 
 
@@ -46,26 +53,16 @@ class Sample:
     """The first rows of a table, with the kind of each cell and column."""
 
     def __init__(self, rows: list[Row], decimal: str, label_columns: int | None) -> None:
-        self.rows, self.decimal = rows, decimal
+        self.rows = rows
+        self.decimal = decimal
         known = {cell: cells.kind(cell, decimal) for cell in {c for r in rows for c in r.cells}}
         self.kinds: list[list[Kind]] = [[known[cell] for cell in row.cells] for row in rows]
-        numeric = [i for i, kinds in enumerate(self.kinds) if "number" in kinds]
-        numeric = [i for i in numeric if not is_comment(rows[i].cells)] or numeric
-        if not numeric:
-            raise NoNumbersError(
-                f"it holds no numbers; line {rows[-1].line} starts {rows[-1].cells[0][:40]!r}. "
-                "If it should, name its --separator and --decimal mark."
-            )
-        widths: Counter[int] = Counter()
-        for i in numeric:
-            widths[len(rows[i].cells)] += self.kinds[i].count("number")
-        self.width = widths.most_common(1)[0][0]
-        body = [i for i in numeric if len(rows[i].cells) == self.width]
-        self.body = body[1:] or body  # the first could be a header
+        self.width, self.body = self._find_body()
         self.text = {*range(label_columns or 0)} & {*range(self.width)}
         self.numeric = []
         for j, column in enumerate(zip(*(self.kinds[i] for i in self.body), strict=True)):
-            words, values = column.count("text"), column.count("number")
+            words = column.count("text")
+            values = column.count("number")
             # A few words among numbers are mistakes, which the reader will point to.
             if words and words >= values * (4 if j or label_columns == 0 else 1):
                 self.text.add(j)
@@ -77,6 +74,23 @@ class Sample:
         wanted = [j in numeric_columns for j in range(self.width)]
         self._counts = [Counter(compress(kinds, wanted)) for kinds in self.kinds]
 
+    def _find_body(self) -> tuple[int, list[int]]:
+        """The width of the rows that hold most of the numbers, and those rows."""
+        numeric = [i for i, kinds in enumerate(self.kinds) if "number" in kinds]
+        numeric = [i for i in numeric if not is_comment(self.rows[i].cells)] or numeric
+        if not numeric:
+            last = self.rows[-1]
+            raise NoNumbersError(
+                f"it holds no numbers; line {last.line} starts {last.cells[0][:40]!r}. "
+                "If it should, name its --separator and --decimal mark."
+            )
+        widths: Counter[int] = Counter()
+        for i in numeric:
+            widths[len(self.rows[i].cells)] += self.kinds[i].count("number")
+        width = widths.most_common(1)[0][0]
+        body = [i for i in numeric if len(self.rows[i].cells) == width]
+        return width, body[1:] or body  # the first could be a header
+
     def count(self, i: int, kind: Kind) -> int:
         """How many cells of row i, in the columns of numbers, are of this kind."""
         return self._counts[i][kind]
@@ -86,6 +100,9 @@ class Sample:
 
     def is_words(self, i: int) -> bool:
         return self.count(i, "text") > self.count(i, "number")
+
+    def column(self, j: int, rows: Iterable[int]) -> list[str]:
+        return [self.rows[i].cells[j] for i in rows]
 
     def values(self, i: int, columns: list[int]) -> list[float]:
         found = [self.rows[i].cells[j] for j in columns if self.kinds[i][j] == "number"]

@@ -3,13 +3,12 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from conefactor.errors import ConefactorWarning, FileError
+from conefactor.errors import FileError
 from conefactor.files import limits
-from conefactor.files.labelled import LabelledMatrix
+from conefactor.files.labelled import LabelledMatrix, warn
 from conefactor.files.tables.body import Body
 from conefactor.files.tables.layout import find_layout
 from conefactor.files.tables.sample import NoNumbersError, Row
@@ -62,14 +61,13 @@ def read_spreadsheet(
         raise FileError(f"none of its sheets ({listed}) holds a table of numbers.")
     name, grid, layout = max(tables, key=lambda table: len(table[2].values))
     if len(names) > 1:
-        message = f"Read sheet {name!r} of {listed}. Choose another with --sheet."
-        warnings.warn(message, ConefactorWarning, stacklevel=2)
+        warn(f"Read sheet {name!r} of {listed}. Choose another with --sheet.")
     body = Body(layout, len(grid), exact)
     body.add_rows(_rows(grid, layout.first_line - 1, layout.decimal))
     return body.finish(f"sheet {name!r}")
 
 
-def _rows(grid: list[list[Any]], skip: int, decimal: str | None) -> Iterator[Row]:
+def _rows(grid: Sequence[Sequence[object]], skip: int, decimal: str | None) -> Iterator[Row]:
     def text(cell: object) -> str:
         if isinstance(cell, float):
             return repr(cell).removesuffix(".0").replace(".", decimal or ".")

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from conefactor.arrays import Floats
 from conefactor.errors import InputError
 from conefactor.geometry.ranges import component_ranges, nonnegative_floats
-from conefactor.report.charts import COLOURS, Floats, percent
+from conefactor.report.charts import COLOURS, percent
 from conefactor.report.components import Components
 from conefactor.report.curves import convergence_gallery, selection_gallery
 from conefactor.report.figures import PALE, PLAIN, Canvas, ShownFigure, draw
@@ -29,7 +30,7 @@ __all__ = ["components", "convergence", "errors", "polygons", "selection", "shar
 
 
 def components(
-    fit: Any,
+    fit: object,
     *,
     kind: str | None = None,
     shape: Shape | None = None,
@@ -58,17 +59,18 @@ def components(
         ['blue', 'green']
     """
     if isinstance(fit, Factorization):
-        H, own_names = on_host(fit.H), fit.column_names
+        H = _factor(on_host(fit.H), "H")
+        own_names = fit.column_names
     else:
-        H, own_names = getattr(fit, "components_", fit), getattr(fit, "feature_names_in_", None)
-    H = _factor(H, "H")
+        H = _factor(getattr(fit, "components_", fit), "H")
+        own_names = getattr(fit, "feature_names_in_", None)
     labels = _names(own_names if names is None else names, H.shape[1], "features")
     charts = Components(H, _titles(fit, len(H)), labels).gallery(kind, shape, order, top).charts
     return draw([charts[c] for c in _chosen(only, len(H))], figure)
 
 
 def weights(
-    fit: Any,
+    fit: object,
     *,
     shape: Shape | None = None,
     order: str = "C",
@@ -81,7 +83,8 @@ def weights(
     ``names`` are the samples'. The other arguments are as for ``components``.
     """
     if isinstance(fit, Factorization):
-        W, sizes = _factor(on_host(fit.W), "W"), on_host(fit.H).sum(axis=1, dtype=np.float64)
+        W = _factor(on_host(fit.W), "W")
+        sizes = on_host(fit.H).sum(axis=1, dtype=np.float64)
         names = fit.row_names if names is None else names
     else:
         W = _factor(fit, "W")
@@ -129,13 +132,13 @@ def shares(fit: Factorization, *, figure: Canvas | None = None) -> Figure:
     return figure.figure
 
 
-def _factor(F: Any, name: str) -> Floats:
-    if not (F := nonnegative_floats(F, name)).size:
-        raise InputError(f"{name} has shape {F.shape}, so there is nothing to draw.")
-    return np.asarray(F)
+def _factor(F: object, name: str) -> Floats:
+    if not (factor := nonnegative_floats(F, name)).size:
+        raise InputError(f"{name} has shape {factor.shape}, so there is nothing to draw.")
+    return factor
 
 
-def _titles(fit: Any, k: int) -> list[str]:
+def _titles(fit: object, k: int) -> list[str]:
     if isinstance(fit, Factorization):
         return [f"{c}: {percent(share)}" for c, share in enumerate(fit.shares)]
     return list(map(str, range(k)))

@@ -4,14 +4,18 @@ import functools
 import html
 import os
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from conefactor.arrays import Array, Floats, Integers
 from conefactor.errors import InputError
 from conefactor.files.names import positions
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 StopReason = Literal["converged", "max_iter", "time_limit", "interrupted"]
 
@@ -28,12 +32,13 @@ class TopicModel:
         topic: P(topic), each topic's share of all words.
     """
 
-    topic_given_document: NDArray[np.float64]
-    word_given_topic: NDArray[np.float64]
-    topic: NDArray[np.float64]
+    topic_given_document: Floats
+    word_given_topic: Floats
+    topic: Floats
 
     def __repr__(self) -> str:
-        (m, k), n = self.topic_given_document.shape, self.word_given_topic.shape[1]
+        m, k = self.topic_given_document.shape
+        n = self.word_given_topic.shape[1]
         return f"<TopicModel: {k} topics, {m:,} documents, {n:,} words>"
 
 
@@ -58,12 +63,12 @@ class Factorization:
         stability: from ``consensus``, how well each component repeats over restarts, up to 1.
     """
 
-    W: NDArray[Any]
-    H: NDArray[Any]
+    W: Array
+    H: Array
     loss: str | float
     divergence: float
     relative_error: float
-    loss_history: NDArray[np.float64]
+    loss_history: Floats
     stop_reason: StopReason
     n_iter: int
     dead: tuple[int, ...] = ()
@@ -71,7 +76,7 @@ class Factorization:
     options: dict[str, Any] = field(default_factory=dict)
     row_names: tuple[str, ...] | None = None
     column_names: tuple[str, ...] | None = None
-    stability: NDArray[np.float64] | None = None
+    stability: Floats | None = None
 
     @property
     def k(self) -> int:
@@ -89,7 +94,7 @@ class Factorization:
         return tuple(f"component_{j}" for j in range(self.k))
 
     @property
-    def shares(self) -> NDArray[np.float64]:
+    def shares(self) -> Floats:
         """Each component's share of the sum of all entries of W H."""
         sums = [on_host(F).sum(axis, np.float64) for F, axis in ((self.W, 0), (self.H, 1))]
         return _normalised(_normalised(sums[0], 0) * _normalised(sums[1], 0), 0)
@@ -117,7 +122,7 @@ class Factorization:
             _normalised(W * H.sum(axis=1), shares), _normalised(H, 1 / H.shape[1]), shares
         )
 
-    def add_to_anndata(self, adata: Any, key: str = "nmf") -> None:
+    def add_to_anndata(self, adata: "AnnData", key: str = "nmf") -> None:
         """Store W in ``obsm["X_nmf"]``, H.T in ``varm["nmf"]`` and the rest in ``uns["nmf"]``.
 
         Cells and genes are matched by name, so the fit may be of a subset: other genes get
@@ -125,7 +130,8 @@ class Factorization:
         """
         W = _spread(on_host(self.W), self.row_names, adata.obs_names, np.nan, "cells")
         V = _spread(on_host(self.H).T, self.column_names, adata.var_names, 0, "genes")
-        adata.obsm[f"X_{key}"], adata.varm[key] = W, V
+        adata.obsm[f"X_{key}"] = W
+        adata.varm[key] = V
         options = {name: value for name, value in self.options.items() if value is not None}
         adata.uns[key] = {
             "params": {**options, "k": self.k, "loss": self.loss},
@@ -143,9 +149,8 @@ class Factorization:
 
     def describe(self) -> str:
         """One line on the fit and how it ended."""
-        ending = {"converged": "converged", "interrupted": "interrupted"}.get(
-            self.stop_reason, f"stopped by {self.stop_reason}"
-        )
+        limited = self.stop_reason not in ("converged", "interrupted")
+        ending = f"stopped by {self.stop_reason}" if limited else self.stop_reason
         loss = self.loss if isinstance(self.loss, str) else f"beta={self.loss:g}"
         return (
             f"{self.W.shape[0]:,} x {self.H.shape[1]:,}, k={self.k}, {loss} loss, relative error "
@@ -195,13 +200,13 @@ def versions() -> dict[str, str]:
     return packages | {"python": sys.version.split()[0]}
 
 
-def on_host(F: Any) -> NDArray[Any]:
+def on_host(F: Any) -> Array:
     """A factor as a NumPy array, wherever the fit left it."""
     F = F.cpu() if hasattr(F, "cpu") else F  # torch
     return np.asarray(F.get() if hasattr(F, "__cuda_array_interface__") else F)
 
 
-def top_positions(F: NDArray[Any], count: int, distinctive: bool = False) -> list[NDArray[np.intp]]:
+def top_positions(F: Array, count: int, distinctive: bool = False) -> list[Integers]:
     """Where each row of F has its ``count`` best nonzero entries, best first.
 
     The best are the largest. The most ``distinctive`` have the largest p log(p / q), where p is
@@ -214,7 +219,7 @@ def top_positions(F: NDArray[Any], count: int, distinctive: bool = False) -> lis
     if distinctive:
         F = _normalised(F.astype(np.float64, copy=False), 0)
         usual = F.mean(axis=0)
-    found = []
+    found: list[Integers] = []
     for row in F:
         places = np.flatnonzero(row > (1e-300 if distinctive else 0))
         scores = p = row[places]
@@ -227,15 +232,15 @@ def top_positions(F: NDArray[Any], count: int, distinctive: bool = False) -> lis
     return found
 
 
-def _normalised(rows: NDArray[np.float64], otherwise: Any) -> NDArray[np.float64]:
+def _normalised(rows: Floats, otherwise: Floats | float) -> Floats:
     """Rows scaled to sum to 1; a row of zeros becomes ``otherwise``."""
     sums = rows.sum(axis=-1, keepdims=True)
     return np.where(sums > 0, rows / np.where(sums > 0, sums, 1), otherwise)
 
 
 def _spread(
-    F: NDArray[Any], names: tuple[str, ...] | None, index: Any, fill: float, what: str
-) -> NDArray[Any]:
+    F: Array, names: tuple[str, ...] | None, index: Collection[str], fill: float, what: str
+) -> Array:
     """The rows of F, each in its place in an AnnData's index."""
     if names is None and len(F) != len(index):
         raise InputError(

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from conefactor import InputError
-from conefactor.report.charts import LABEL, Columns, Curve, Ranking, label, pooled
+from conefactor.report.charts import LABEL, Columns, Curve, Ranking, label
 from conefactor.report.components import Components
 from conefactor.report.images import PALETTE, folded, png
+from conefactor.report.profiles import pooled
 from conefactor.report.weights import weights_gallery
 from conefactor.results import top_positions
 

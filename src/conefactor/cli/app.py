@@ -11,13 +11,13 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from conefactor.cli import commands
 from conefactor.cli.console import note
-from conefactor.cli.options import with_reader_options
+from conefactor.cli.options import with_shared_options
 from conefactor.errors import ConefactorError
 
 FAILED = 1  # Typer keeps 2 for a command line that does not parse
@@ -56,9 +56,8 @@ def build_app() -> typer.Typer:
         module = importlib.import_module(f"{commands.__name__}.{found.name}")
         if hasattr(module, "command"):
             summary = (module.command.__doc__ or "").partition("\n\n")[0]
-            app.command(found.name, short_help=summary)(
-                _guarded(with_reader_options(module.command))
-            )
+            command = _guarded(with_shared_options(module.command))
+            app.command(found.name, short_help=summary)(command)
     return app
 
 
@@ -81,7 +80,7 @@ def _root(
 
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(**arguments: object) -> None:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")

@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from conefactor.cli.options import Run
 from conefactor.errors import InputError
 
 PATIENCE = "10s"  # for the scheduler's answer
 
 
 @contextmanager
-def on_cluster(address: str | None, device: str | None) -> Iterator[str | None]:
-    """Connect to the scheduler, if there is one; gives the device to fit on."""
-    if address is None:
-        yield device
+def on_cluster(run: Run) -> Iterator[None]:
+    """Connect to the scheduler, if there is one."""
+    if (address := run.scheduler) is None:
+        yield
         return
-    if device not in (None, "dask"):
-        raise InputError(f"--scheduler computes on Dask workers, not on --device {device}.")
+    if run.device not in (None, "dask"):
+        raise InputError(f"--scheduler computes on Dask workers, not on --device {run.device}.")
     try:
         from distributed import Client
     except ImportError:
@@ -27,4 +28,4 @@ def on_cluster(address: str | None, device: str | None) -> Iterator[str | None]:
     with client:
         if not client.nthreads():
             raise InputError(f"The scheduler at {address} has no workers. Start one: dask worker")
-        yield "dask"
+        yield

@@ -1,47 +1,66 @@
 """Files that go with the main matrix, lined up with it by name where both have names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from conefactor.cli.console import note
-from conefactor.cli.options import Reader, parse_loss
+from conefactor.cli.options import Model, Reader, Run
 from conefactor.errors import InputError
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.files.names import positions
 
+if TYPE_CHECKING:
+    from conefactor.files.on_disk import Values
+
 
 def fit_options(
-    matrix: LabelledMatrix,
-    reader: Reader,
-    loss: str,
-    weights: Path | None,
-    fixed: Path | None,
-    **others: Any,
+    matrix: LabelledMatrix, reader: Reader, model: Model, run: Run, **starts: object
 ) -> dict[str, Any]:
     """A command's options as ``factorize`` takes them, without those that were not given."""
-    options = others | {
-        "loss": parse_loss(loss),
-        "weights": weights and read_weights(weights, matrix, reader.transpose),
-        "fixed": fixed and read_components(fixed, matrix, reader.transpose),
+    options = {
+        "missing": model.missing,
+        "l1": (model.l1_w, model.l1_h),
+        "l2": (model.l2_w, model.l2_h),
+        "method": model.method,
+        **starts,
+        "seed": run.seed,
+        "tol": run.tol,
+        "max_iter": run.max_iter,
+        "time_limit": run.time_limit,
+        "device": run.device if run.scheduler is None else "dask",
+        "loss": parse_loss(model.loss),
+        "weights": model.weights and read_weights(model.weights, matrix, reader.transpose),
+        "fixed": model.fixed and read_components(model.fixed, matrix, reader.transpose),
     }
     return {name: value for name, value in options.items() if value is not None}
 
 
-def read_weights(path: Path, matrix: LabelledMatrix, transpose: bool) -> Any:
+def parse_loss(text: str) -> str | float:
+    """The value of ``--loss`` as the library takes it: a name or a beta."""
+    try:
+        return float(text)
+    except ValueError:
+        return text.lower()
+
+
+def read_weights(path: Path, matrix: LabelledMatrix, transpose: bool) -> "Values":
     """A weight for each entry, row or column of ``matrix``, from a file laid out as its file is."""
     from conefactor.files.reading import read_matrix
 
     weights = read_matrix(path, transpose=transpose, on_disk=False)
     note(f"Read the weights, {weights.description}")
-    (m, n), (height, width) = matrix.X.shape, weights.X.shape
-    X = weights.X if width == 1 else columns_for(weights, matrix.column_names, n, path)
+    m, n = matrix.X.shape
+    height, width = weights.X.shape
+    if width != 1:
+        weights = replace(weights, X=columns_for(weights, matrix.column_names, n, path))
     if height == 1:
-        return X
-    return X[lined_up(weights.row_names, height, matrix.row_names, m, path, "rows")]
+        return weights.X
+    return weights.X[lined_up(weights.row_names, height, matrix.row_names, m, path, "rows")]
 
 
-def read_components(path: Path, matrix: LabelledMatrix, transpose: bool) -> Any:
+def read_components(path: Path, matrix: LabelledMatrix, transpose: bool) -> "Values":
     """Components, one a row, from a file that may hold them either way round."""
     from conefactor.files.reading import read_matrix
     from conefactor.results import load_factorization
@@ -51,7 +70,8 @@ def read_components(path: Path, matrix: LabelledMatrix, transpose: bool) -> Any:
         known = LabelledMatrix(fit.H, column_names=fit.column_names)
     else:
         known = read_matrix(path, transpose=transpose, on_disk=False)
-    n, names = matrix.X.shape[1], {*(matrix.column_names or ())}
+    n = matrix.X.shape[1]
+    names = {*(matrix.column_names or ())}
 
     def fit_of(candidate: LabelledMatrix) -> tuple[int, bool]:
         return len(names & {*(candidate.column_names or ())}), candidate.X.shape[1] == n
@@ -62,7 +82,9 @@ def read_components(path: Path, matrix: LabelledMatrix, transpose: bool) -> Any:
     return H.toarray() if hasattr(H, "toarray") else H
 
 
-def columns_for(matrix: LabelledMatrix, names: Sequence[str] | None, n: int, path: Path) -> Any:
+def columns_for(
+    matrix: LabelledMatrix, names: Sequence[str] | None, n: int, path: Path
+) -> "Values":
     """The matrix with the ``n`` columns called ``names``, in that order."""
     order = lined_up(matrix.column_names, matrix.X.shape[1], names, n, path, "columns")
     return matrix.X if isinstance(order, slice) else matrix.X[:, order]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from conefactor.cli.console import note, say
 from conefactor.errors import ConefactorError
-from conefactor.files.writing import write_csv, write_json
+from conefactor.files.labelled import LabelledMatrix
+from conefactor.files.writing import JSON, write_csv, write_json
 
 if TYPE_CHECKING:
     from conefactor.results import Factorization
@@ -28,14 +29,14 @@ RESULT_FILES = (
 _SHOWN_COMPONENTS = 12
 
 
-def write_fit(folder: Path, fit: "Factorization", source: str, **more: Any) -> None:
+def write_fit(folder: Path, fit: "Factorization", source: str, **more: JSON) -> None:
     """Write W.csv, H.csv, fit.npz, and summary.json with ``more`` in it."""
     from conefactor.results import versions
 
     write_csv(folder / "W.csv", fit.W, fit.row_names, fit.component_names)
     write_csv(folder / "H.csv", fit.H, fit.component_names, fit.column_names)
     fit.save(folder / "fit.npz")
-    summary = {
+    summary: JSON = {
         "format": "conefactor summary",
         "version": 1,
         "input": source,
@@ -59,7 +60,7 @@ def write_fit(folder: Path, fit: "Factorization", source: str, **more: Any) -> N
 
 
 def write_page(
-    folder: Path, title: str, X: Any, fit: "Factorization | None" = None, **options: Any
+    folder: Path, title: str, X: LabelledMatrix, fit: "Factorization | None" = None, **options: Any
 ) -> None:
     """Write report.html; ``options`` are ``write_report``'s. If it fails, the results are kept."""
     try:
@@ -80,10 +81,8 @@ def show_fit(fit: "Factorization", output: Path) -> None:
     """Print how the fit ended, its components if they have names, and where it is."""
     say(f"Fitted {fit.describe()}.")
     if fit.column_names:
-        lines = zip(
-            fit.component_names, fit.shares, fit.top_features(6, distinctive=True), strict=True
-        )
-        for name, share, top in list(lines)[:_SHOWN_COMPONENTS]:
+        tops = fit.top_features(6, distinctive=True)[:_SHOWN_COMPONENTS]
+        for name, share, top in zip(fit.component_names, fit.shares, tops, strict=False):
             say(f"  {name:13}{share:6.1%}  {', '.join(' '.join(n[:24].split()) for n in top)}")
         if fit.k > _SHOWN_COMPONENTS:
             say(f"  and {fit.k - _SHOWN_COMPONENTS} more")

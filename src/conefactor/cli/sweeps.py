@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from conefactor.cli.console import note, progress, say
+from conefactor.files.labelled import LabelledMatrix
 
 if TYPE_CHECKING:
     from conefactor.selection.result import RankSelection
@@ -32,6 +33,15 @@ def counting_fits(title: str) -> Iterator[Callable[[int, int], None]]:
     """Give a ``progress`` for ``select_rank`` or ``consensus``."""
     with progress(title) as show:
         yield lambda done, planned: show(f"{done:,} of {planned:,} fits")
+
+
+def compare_ks(
+    matrix: LabelledMatrix, ks: list[int] | None, checkpoints: Path, options: dict[str, Any]
+) -> "RankSelection":
+    from conefactor.selection.rank import select_rank
+
+    with counting_fits("Choosing k") as show:
+        return select_rank(matrix, ks, checkpoint=checkpoints, progress=show, **options)
 
 
 def show_selection(selection: "RankSelection") -> None:

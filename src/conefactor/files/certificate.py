@@ -2,11 +2,12 @@
 
 import json
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from conefactor.certificates.fields import FORMAT, MAX_DIGITS, VERSION, checksum
 from conefactor.errors import InputError
-from conefactor.files.writing import write_text
+from conefactor.files.writing import JSON, write_text
 
 _SAFE_INTEGER = 2**53  # larger JSON numbers are rounded by many programs, so they go as text
 _TOO_LONG = 10 ** (MAX_DIGITS - 1)
@@ -16,9 +17,11 @@ class Certificate(dict[str, Any]):
     """A matrix, a claim about it and the evidence: a dictionary of plain JSON values."""
 
     @classmethod
-    def of(cls, matrix: Any, evidence: list[dict[str, Any]], **claim: int | bool) -> "Certificate":
+    def of(
+        cls, matrix: object, evidence: Sequence[Mapping[str, object]], **claim: int | bool
+    ) -> "Certificate":
         """Build one from exact numbers in any container: lists, arrays or flint's matrices."""
-        fields = _plain({"claim": claim, "matrix": matrix, "evidence": evidence})
+        fields = {"claim": _plain(claim), "matrix": _plain(matrix), "evidence": _plain(evidence)}
         return cls(format=FORMAT, version=VERSION, sha256=checksum(fields), **fields)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -30,7 +33,7 @@ class Certificate(dict[str, Any]):
         return f"Certificate(claim={self['claim']}, evidence={kinds})"
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any) -> JSON:
     if isinstance(value, str | bool):
         return value
     if hasattr(value, "denominator"):
@@ -50,7 +53,7 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value]
 
 
-def _layout(value: Any, indent: str) -> str:
+def _layout(value: JSON, indent: str) -> str:
     inner = indent + " "
     if isinstance(value, dict) and any(isinstance(item, list | dict) for item in value.values()):
         lines = [f"{inner}{json.dumps(name)}: {_layout(x, inner)}" for name, x in value.items()]

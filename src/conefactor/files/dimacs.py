@@ -16,16 +16,22 @@ _HEADER = re.compile(r"p\s+cnf\s+([0-9]{1,9})\s+([0-9]{1,9})", re.IGNORECASE)
 def read_cnf(path: str | os.PathLike[str]) -> tuple[list[list[int]], int]:
     """The clauses and the number of variables: the arguments of ``from_cnf``."""
     with blaming(Path(path)):
-        return parse_cnf(read_lines(Path(path)))
+        return _formula(read_lines(Path(path)))
 
 
 def read_assignment(path: str | os.PathLike[str], variables: int) -> list[bool]:
     """The values in a SAT solver's output, such as ``v 1 -2 3 0``. Those left out are false."""
     with blaming(Path(path)):
-        return parse_assignment(read_lines(Path(path)), variables)
+        literals: set[int] = set()
+        for number, line in _content(read_lines(Path(path))):
+            if line.upper().split() not in (["SAT"], ["S", "SATISFIABLE"], ["SATISFIABLE"]):
+                literals.update(_literals(line.lstrip("vV"), number, variables))
+        if both := [literal for literal in literals if literal > 0 and -literal in literals]:
+            raise FileError(f"variable {min(both)} is both true and false. Give one assignment.")
+        return [i + 1 in literals for i in range(variables)]
 
 
-def parse_cnf(lines: list[str]) -> tuple[list[list[int]], int]:
+def _formula(lines: list[str]) -> tuple[list[list[int]], int]:
     """A clause ends at a 0, wherever its lines end. The header's counts must be right."""
     content = _content(lines)
     number, line = next(content, (0, ""))
@@ -34,7 +40,7 @@ def parse_cnf(lines: list[str]) -> tuple[list[list[int]], int]:
         raise FileError(
             f"{found}, where 'p cnf VARIABLES CLAUSES' must come. Comments start with c."
         )
-    variables, count = int(header[1]), int(header[2])
+    variables, count = map(int, header.groups())
     clauses: list[list[int]] = [[]]
     for number, line in content:
         for literal in _literals(line, number, variables):
@@ -53,16 +59,6 @@ def parse_cnf(lines: list[str]) -> tuple[list[list[int]], int]:
             "End each clause with 0, or mend the header."
         )
     return clauses, variables
-
-
-def parse_assignment(lines: list[str], variables: int) -> list[bool]:
-    literals: set[int] = set()
-    for number, line in _content(lines):
-        if line.upper().split() not in (["SAT"], ["S", "SATISFIABLE"], ["SATISFIABLE"]):
-            literals.update(_literals(line.lstrip("vV"), number, variables))
-    if both := [literal for literal in literals if literal > 0 and -literal in literals]:
-        raise FileError(f"variable {min(both)} is both true and false. Give one assignment.")
-    return [i + 1 in literals for i in range(variables)]
 
 
 def _content(lines: list[str]) -> Iterator[tuple[int, str]]:

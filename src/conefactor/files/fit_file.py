@@ -7,28 +7,40 @@ readers pass over what they do not know.
 import json
 import os
 import zipfile
+from collections.abc import Container, Mapping
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from conefactor.errors import FileError
 from conefactor.files.formats.numpy_files import stored_arrays
 from conefactor.files.reading import blaming
 from conefactor.files.writing import atomic_path
 
-FORMAT, VERSION = "conefactor fit", 1
+FORMAT = "conefactor fit"
+VERSION = 1
 _ARRAYS = ("W", "H", "loss_history", "stability")
+_TYPES = {
+    "loss": (str, int, float),
+    "divergence": (int, float),
+    "relative_error": (int, float),
+    "stop_reason": (str,),
+    "n_iter": (int,),
+    "options": (dict,),
+}
 _MAX_METADATA = 1 << 30  # bytes: 30 million names, and parsed JSON is many times its size
 _NOT_A_FIT = "it is not a saved fit. Name a fit.npz that 'conefactor fit' or .save() wrote."
 
 
-def write_fit(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
+def write_fit(path: str | os.PathLike[str], fields: Mapping[str, Any]) -> None:
     """Store the fields of a Factorization atomically, under exactly this name."""
     arrays = {name: fields[name] for name in _ARRAYS if fields[name] is not None}
     metadata = {name: value for name, value in fields.items() if name not in _ARRAYS}
     head = {"format": FORMAT, "version": VERSION, "arrays": list(arrays)}
-    text = json.dumps(head | metadata, default=_plain)
+    text = json.dumps(head | metadata, default=methodcaller("tolist"))  # NumPy's numbers
     arrays["metadata"] = np.frombuffer(text.encode("ascii"), np.uint8)
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)
@@ -54,50 +66,40 @@ def read_fit(path: str | os.PathLike[str]) -> dict[str, Any]:
                     f"it has format version {metadata.get('version')!r:.20}, and this release "
                     f"reads version {VERSION}. Upgrade conefactor."
                 )
-            arrays = {name: stored[name].load() if name in stored else None for name in _ARRAYS}
-        return _checked(metadata, arrays)
+            arrays = {name: stored[name].load() for name in _ARRAYS if name in stored}
+        _check_arrays(arrays, () if "stability" in arrays else metadata["arrays"])
+        fields = _checked(metadata, len(arrays["W"]), *arrays["H"].shape)
+        return {"stability": None, **arrays, **fields}
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist()  # NumPy's numbers
+def _require(condition: object, name: str) -> None:
+    if not condition:
+        raise FileError(f"it is damaged: {name} is missing or wrong. Copy it again.")
 
 
-def _checked(metadata: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
-    def require(condition: object, name: str) -> None:
-        if not condition:
-            raise FileError(f"it is damaged: {name} is missing or wrong. Copy it again.")
-
-    for name, array in arrays.items():
-        if array is not None or name != "stability" or name in metadata["arrays"]:
-            require(array is not None and array.dtype.kind == "f", name)
-            require(array.ndim == (2 if name in ("W", "H") else 1), name)
-    (m, k), n = arrays["W"].shape, arrays["H"].shape[1]
-    require(len(arrays["H"]) == k and min(m, k, n) > 0, "the shape of H")
-    require(arrays["stability"] is None or len(arrays["stability"]) == k, "stability")
+def _check_arrays(arrays: Mapping[str, NDArray[np.generic]], promised: Container[str]) -> None:
+    for name in _ARRAYS:
+        if name != "stability" or name in arrays or name in promised:
+            _require(name in arrays and arrays[name].dtype.kind == "f", name)
+            _require(arrays[name].ndim == (2 if name in ("W", "H") else 1), name)
+    W, H = arrays["W"], arrays["H"]
+    _require(W.shape[1] == len(H) and W.size and H.size, "the shape of H")
+    _require(len(arrays.get("stability", H)) == len(H), "stability")
     for name in ("W", "H"):
-        require(0 <= arrays[name].min() <= arrays[name].max() < np.inf, f"a value of {name}")
+        _require(0 <= arrays[name].min() <= arrays[name].max() < np.inf, f"a value of {name}")
 
-    fields = dict(arrays)
-    numbers = (int, float)
-    for name, types in {
-        "loss": (str, *numbers),
-        "divergence": numbers,
-        "relative_error": numbers,
-        "stop_reason": (str,),
-        "n_iter": (int,),
-        "options": (dict,),
-    }.items():
-        fields[name] = value = metadata.get(name)
-        require(type(value) in types, name)
-        require(type(value) is not int or abs(value) < 2**63, name)
+
+def _checked(metadata: Mapping[str, object], m: int, k: int, n: int) -> dict[str, object]:
+    fields = {name: metadata.get(name) for name in _TYPES}
+    for name, value in fields.items():
+        _require(type(value) in _TYPES[name], name)
+        _require(type(value) is not int or abs(value) < 2**63, name)
     for name in ("dead", "redundant"):
         value = metadata.get(name)
-        require(type(value) is list and all(type(j) is int and 0 <= j < k for j in value), name)
-        fields[name] = tuple(metadata[name])
+        fields[name] = places = tuple(value) if isinstance(value, list) else (None,)
+        _require(all(type(j) is int and 0 <= j < k for j in places), name)
     for name, size in (("row_names", m), ("column_names", n)):
         if (value := metadata.get(name)) is not None:
-            require(
-                type(value) is list and len(value) == size and {*map(type, value)} == {str}, name
-            )
-            fields[name] = tuple(value)
+            fields[name] = names = tuple(value) if isinstance(value, list) else ()
+            _require(len(names) == size and {*map(type, names)} == {str}, name)
     return fields

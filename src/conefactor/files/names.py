@@ -13,10 +13,12 @@ def positions(wanted: Sequence[str], available: Sequence[str], lacking: str) -> 
     """
     if tuple(wanted) == tuple(available):
         return list(range(len(wanted)))
-    keys, pool = list(wanted), list(available)
+    keys, pool = wanted, available
     if not {*keys} <= {*pool}:
-        keys, pool = [name.casefold() for name in keys], [name.casefold() for name in pool]
-    counts, asked = Counter(pool), Counter(keys)
+        keys = [name.casefold() for name in keys]
+        pool = [name.casefold() for name in pool]
+    counts = Counter(pool)
+    asked = Counter(keys)
     if absent := [name for name, key in zip(wanted, keys, strict=True) if not counts[key]]:
         listed = ", ".join(repr(name[:40]) for name in absent[:3])
         raise InputError(

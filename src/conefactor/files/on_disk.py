@@ -10,18 +10,46 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from conefactor.errors import FileError
 from conefactor.files import limits
+
+if TYPE_CHECKING:
+    import h5py
+    import scipy.sparse
+    import zarr
+
+Node: TypeAlias = "h5py.Dataset | h5py.Group | zarr.Array | zarr.Group"
+Loaded: TypeAlias = "NDArray[np.generic] | scipy.sparse.sparray"
+Values: TypeAlias = "Loaded | OnDisk"
 
 SHARE_OF_MEMORY = 4  # a fit holds X and one more copy, beside the interpreter and the factors
 BEST_PACKING = 100_000  # values to a byte of the file; gzip packs zeros to about 250
 
 
-def stays(on_disk: bool | None, shape: tuple[int, ...], dtype: Any, stored: int = -1) -> bool:
+@contextmanager
+def opened(path: Path, key: str | None = "") -> Iterator[Node]:
+    """The root of an HDF5 file or a Zarr folder, or its node at ``key``; with None, a .npy file."""
+    if key is None:
+        yield np.load(path, mmap_mode="r", allow_pickle=False)
+    elif path.is_dir():
+        import zarr
+
+        yield zarr.open(path, mode="r", path=key)
+    else:
+        import h5py
+
+        with h5py.File(path, "r") as file:
+            yield file[key or "/"]
+
+
+def stays(
+    on_disk: bool | None, shape: tuple[int, ...], dtype: np.dtype[np.generic], stored: int = -1
+) -> bool:
     """Whether to leave an array in its file: as asked, or if it is large beside the memory."""
     size = math.prod(shape) * max(dtype.itemsize, 4) if stored < 0 else 12 * stored
     large = size > limits.memory() // SHARE_OF_MEMORY
@@ -38,7 +66,7 @@ class OnDisk:
     path: Path
     key: str | None
     shape: tuple[int, int]
-    dtype: Any
+    dtype: np.dtype[np.generic]
     chunks: tuple[int, int] | None = None
     nnz: int | None = None
     format: str = "csr"  # of a sparse group, as it is seen; "csr" for dense arrays too
@@ -52,28 +80,14 @@ class OnDisk:
             self, shape=self.shape[::-1], chunks=chunks, format=other, turned=not self.turned
         )
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        if self.key is None:
-            yield np.load(self.path, mmap_mode="r", allow_pickle=False)
-        elif self.path.is_dir():
-            import zarr
-
-            yield zarr.open(self.path, mode="r", path=self.key)
-        else:
-            import h5py
-
-            with h5py.File(self.path, "r") as file:
-                yield file[self.key]
-
-    def __getitem__(self, rows: slice) -> Any:
+    def __getitem__(self, rows: slice) -> Loaded:
         if not isinstance(rows, slice):
             raise FileError(
                 f"{self.path} is being read from disk, where its columns cannot be picked or "
                 "reordered. Save them in the order wanted, or pass --no-on-disk."
             )
         try:
-            with self._opened() as array, warnings.catch_warnings(action="ignore"):
+            with opened(self.path, self.key) as array, warnings.catch_warnings(action="ignore"):
                 if self.nnz is not None:
                     from anndata.io import sparse_dataset
 
@@ -98,7 +112,7 @@ def _check_claim(path: Path, shape: tuple[int, ...]) -> None:
         )
 
 
-def described(path: Path, key: str, node: Any, on_disk: bool | None) -> OnDisk | None:
+def described(path: Path, key: str, node: Node, on_disk: bool | None) -> OnDisk | None:
     """An HDF5 or Zarr node as an ``OnDisk``, if it is to stay there."""
     if hasattr(node, "dtype"):
         if getattr(node, "external", None) or not stays(on_disk, node.shape, node.dtype):
@@ -108,7 +122,8 @@ def described(path: Path, key: str, node: Any, on_disk: bool | None) -> OnDisk |
     kind = node.attrs.get("encoding-type", "")
     if kind not in ("csr_matrix", "csc_matrix"):
         return None
-    (m, n), data = map(int, node.attrs["shape"]), node["data"]
+    m, n = map(int, node.attrs["shape"])
+    data = node["data"]
     if any(getattr(node[part], "external", None) for part in node):
         return None
     if not stays(on_disk, (m, n), data.dtype, data.shape[0]):

@@ -18,14 +18,18 @@ from conefactor.files.formats import bag_of_words, matrix_market, tenx
 from conefactor.files.formats.annotated import read_anndata
 from conefactor.files.formats.hdf5 import read_hdf5, read_zarr
 from conefactor.files.formats.numpy_files import read_npy, read_npz
-from conefactor.files.formats.parquet import read_parquet
 from conefactor.files.labelled import LabelledMatrix
-from conefactor.files.on_disk import OnDisk
+from conefactor.files.on_disk import Loaded, OnDisk, opened
 from conefactor.files.streams import read_bytes
 from conefactor.files.tables.delimited import read_delimited
+from conefactor.files.tables.sample import EMPTY
 from conefactor.files.tables.spreadsheets import read_spreadsheet
 
-_HDF5, _NPY, _ZIP = b"\x89HDF\r\n\x1a\n", b"\x93NUMPY", (b"PK\x03\x04", b"PK\x05\x06")
+FormatReader = Callable[..., LabelledMatrix]
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_NPY = b"\x93NUMPY"
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _BINARY_SUFFIXES = (".npy", ".npz", ".h5", ".h5ad", ".hdf5", ".parquet", ".xlsx")
 _REFUSALS = {
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "it is a pickle, and loading one can "
@@ -76,21 +80,7 @@ def read_matrix(
     Raises:
         FileError: the file is missing, damaged, ambiguous or too large.
     """
-    return _read(
-        Path(path),
-        exact=False,
-        transpose=transpose,
-        layer=layer,
-        sheet=sheet,
-        variable=variable,
-        separator=separator,
-        decimal=decimal,
-        header=header,
-        label_columns=label_columns,
-        skip_rows=skip_rows,
-        encoding=encoding,
-        on_disk=on_disk,
-    )
+    return _read(exact=False, **locals())  # every argument, by its name
 
 
 def read_exact(path: str | os.PathLike[str], **options: Any) -> LabelledMatrix:
@@ -99,7 +89,7 @@ def read_exact(path: str | os.PathLike[str], **options: Any) -> LabelledMatrix:
     ``.X`` is then an array of strings that ``Fraction`` takes, such as "1/3", "0.1" or an integer
     of any length. Binary formats give their own numbers.
     """
-    return _read(Path(path), exact=True, **options)
+    return _read(path, exact=True, **options)
 
 
 @contextmanager
@@ -124,7 +114,10 @@ def blaming(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _read(path: Path, *, exact: bool, transpose: bool = False, **options: Any) -> LabelledMatrix:
+def _read(
+    path: str | os.PathLike[str], *, exact: bool, transpose: bool = False, **options: Any
+) -> LabelledMatrix:
+    path = Path(path)
     if options.get("decimal") not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {options['decimal']!r}.")
     if min(options.get("skip_rows", 0), options.get("label_columns") or 0) < 0:
@@ -165,21 +158,13 @@ def _inside(folder: Path) -> Path:
     return found[0]
 
 
-def _reader(path: Path) -> Callable[..., LabelledMatrix]:
+def _reader(path: Path) -> FormatReader:
     if path.is_dir():
         return partial(read_anndata if (path / "obs").is_dir() else read_zarr, path)
     if path.is_file() and (reader := _binary_reader(path)):
         return partial(reader, path)
     data = read_bytes(path)
-    if not data:
-        raise FileError("it is empty. Export the data again.")
-    for magic, refusal in _REFUSALS.items():
-        if data.startswith(magic) and b"\0" in data[:4096]:
-            raise FileError(refusal)
-    if path.suffix.lower() in _BINARY_SUFFIXES and b"\0" in data:
-        raise FileError(f"it does not start as a {path.suffix} file does. Copy or export it again.")
-    if path.suffix.lower() == ".cnf":
-        raise FileError("it is a DIMACS formula. 'conefactor sat' turns one into a matrix.")
+    _check_text(data, path)
     if matrix_market.BANNER.match(data) or ".mtx" in map(str.lower, path.suffixes[-2:]):
         return partial(matrix_market.read_matrix_market, data)
     if bag_of_words.HEADER.match(data):
@@ -187,27 +172,34 @@ def _reader(path: Path) -> Callable[..., LabelledMatrix]:
     return partial(read_delimited, data)
 
 
-def _binary_reader(path: Path) -> Callable[..., LabelledMatrix] | None:
+def _check_text(data: bytes, path: Path) -> None:
+    """Refuse what no reader of text can take."""
+    if not data:
+        raise FileError(EMPTY)
+    for magic, refusal in _REFUSALS.items():
+        if data.startswith(magic) and b"\0" in data[:4096]:
+            raise FileError(refusal)
+    if path.suffix.lower() in _BINARY_SUFFIXES and b"\0" in data:
+        raise FileError(f"it does not start as a {path.suffix} file does. Copy or export it again.")
+    if path.suffix.lower() == ".cnf":
+        raise FileError("it is a DIMACS formula. 'conefactor sat' turns one into a matrix.")
+
+
+def _binary_reader(path: Path) -> FormatReader | None:
     with path.open("rb") as file:
         head = file.read(520)
     if head.startswith(_NPY):
         return read_npy
     if head.startswith(b"PAR1\x15"):
+        from conefactor.files.formats.parquet import read_parquet  # it loads pyarrow
+
         return read_parquet
     if head.startswith(b"\xd0\xcf\x11\xe0"):  # .xls
         return read_spreadsheet
     if head.startswith(_ZIP):
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-        if "[Content_Types].xml" in names or "content.xml" in names:
-            return read_spreadsheet
-        if not all(name.endswith(".npy") for name in names):
-            raise FileError("it is a zip archive. Unpack it, and name the file to read.")
-        return read_npz
+        return _zip_reader(path)
     if head.startswith(_HDF5):
-        import h5py
-
-        with h5py.File(path, "r") as store:
+        with opened(path) as store:
             if "obs" in store and "var" in store:
                 return read_anndata
             return tenx.read_10x_h5 if tenx.genomes(store) else read_hdf5
@@ -216,6 +208,16 @@ def _binary_reader(path: Path) -> Callable[..., LabelledMatrix] | None:
 
         return matlab.read_mat73 if head[512:] == _HDF5 else matlab.read_mat
     return tenx.read_10x_folder if tenx.companions(path) else None
+
+
+def _zip_reader(path: Path) -> FormatReader:
+    with zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+    if "[Content_Types].xml" in names or "content.xml" in names:
+        return read_spreadsheet
+    if not all(name.endswith(".npy") for name in names):
+        raise FileError("it is a zip archive. Unpack it, and name the file to read.")
+    return read_npz
 
 
 def _as_matrix(matrix: LabelledMatrix, exact: bool) -> LabelledMatrix:
@@ -238,16 +240,18 @@ def _as_matrix(matrix: LabelledMatrix, exact: bool) -> LabelledMatrix:
     for names, size in zip((matrix.row_names, matrix.column_names), X.shape, strict=True):
         if names is not None and len(names) != size:
             raise FileError(f"it has {len(names):,} names for {size:,} rows or columns.")
-    if isinstance(X, OnDisk):
-        limits.check_sides(X.shape)
-    elif not isinstance(X, np.ndarray):
-        import scipy.sparse
+    if isinstance(X, np.ndarray):
+        return matrix
+    limits.check_sides(X.shape)
+    return matrix if isinstance(X, OnDisk) else replace(matrix, X=_sound_csr(X))
 
-        limits.check_sides(X.shape)
-        if hasattr(X, "check_format"):  # a bad index would make compiled code read anywhere
-            X.check_format(full_check=True)
-        X = scipy.sparse.csr_array(X)
-    return replace(matrix, X=X)
+
+def _sound_csr(X: Loaded) -> Loaded:
+    import scipy.sparse
+
+    if hasattr(X, "check_format"):  # a bad index would make compiled code read anywhere
+        X.check_format(full_check=True)
+    return scipy.sparse.csr_array(X)
 
 
 def _described(matrix: LabelledMatrix, path: Path, transposed: bool) -> LabelledMatrix:

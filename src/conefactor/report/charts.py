@@ -4,14 +4,15 @@ The page has a renderer of its own because importing Matplotlib takes longer tha
 Every chart is already cut down to what a screen can show.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from conefactor.arrays import Array, Floats, Integers
+from conefactor.report.profiles import pooled
+
 Band = tuple[Floats, Floats]
 
 COLOURS = (
@@ -19,6 +20,7 @@ COLOURS = (
     "#e6c229", "#8c564b", "#9ccf6a", "#555d68", "#f2a7a0", "#b9c0c9",
 )  # fmt: skip
 POINTS = 300  # of a curve
+DOTTED = 40  # a curve with no more points than this shows each
 LABEL = 60  # characters
 
 
@@ -66,13 +68,24 @@ class Columns:
     grouped: bool = False
     band: Band | None = None
 
+    def bars(self) -> Iterator[tuple[Series, Integers, Floats, Floats]]:
+        """Each series with the places of its bars, their bottoms and their tops."""
+        heights = np.zeros(len(self.labels))
+        start = 0
+        for series in self.series:
+            places = start + np.arange(len(series.values))
+            bottoms = heights[places]
+            heights[places] += series.values
+            yield series, places, bottoms, heights[places]
+            start += len(places) if self.grouped else 0
+
 
 @dataclass(frozen=True)
 class Picture:
     """Values from 0 to 1. With ``rows`` it is a heat map, stretched to fit; without, an image."""
 
     title: str
-    pixels: NDArray[Any]
+    pixels: Array
     rows: Sequence[str] = ()
     x_label: str = ""
 
@@ -100,41 +113,17 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 or share == 0 else "<0.1%"
 
 
-def pooled(values: NDArray[Any], size: int, how: Any = None, axis: int = -1) -> Floats:
-    """At most ``size`` values along an axis: the mean of each run of neighbours, or a ufunc's."""
-    length = values.shape[axis]
-    if length <= size:
-        return values
-    edges = np.arange(size + 1) * length // size
-    if how is not None:
-        return np.asarray(how.reduceat(values, edges[:-1], axis))
-    sums = np.add.reduceat(values, edges[:-1], axis, np.float64)
-    return np.asarray(sums.swapaxes(axis, -1) / np.diff(edges)).swapaxes(axis, -1)
+def percent_tick(share: float) -> str:
+    return f"{100 * share:g}%"
 
 
-def ratio(top: Any, bottom: Any) -> Floats:
-    """``top / bottom`` for a bottom that is 0 only where the top is, and 0 there."""
-    return np.asarray(top / np.where(bottom > 0, bottom, 1))
-
-
-def in_sequence(F: Floats) -> bool:
-    """Whether neighbouring columns of F (k x length) are alike, as bands and frames are.
-
-    Either the rows are smooth, or, as with harmonics, neighbours agree both in size and in mixture.
-    A vocabulary sorted by frequency agrees only in size, and one sorted by source only in mixture.
-    """
-    if F.shape[1] < 16:
-        return False
-    starts = np.arange(0, F.shape[1] - 1, F.shape[1] // 2000 + 1)
-    pairs = np.array([F[:, starts], F[:, starts + 1]])
-    pairs = ratio(pairs, pairs.max())
-    sizes = pairs.sum(axis=1, keepdims=True)
-    return _roughness(pairs) < 0.25 or (
-        _roughness(np.log(sizes + 1e-20)) < 0.3 and _roughness(ratio(pairs, sizes)) < 1.5
-    )
-
-
-def _roughness(pairs: Floats) -> float:
-    """The squared step between neighbours over the variance: 2 if the order is random."""
-    variance = pairs.var(axis=2).mean()
-    return float(np.mean((pairs[0] - pairs[1]) ** 2) / variance) if variance else 0.0
+def traces(
+    titles: Sequence[str], x: Floats, F: Floats, x_label: str, band: Band | None = None
+) -> list[Curve]:
+    """A curve for each row of F, which keeps its peaks."""
+    x = pooled(x, POINTS)
+    F, *ends = (pooled(rows, POINTS, np.maximum) for rows in (F, *(band or ())))
+    return [
+        Curve(title, x, {"": F[c]}, x_label, band and (ends[0][c], ends[1][c]), reach=(0,))
+        for c, title in enumerate(titles)
+    ]

@@ -7,23 +7,11 @@ from itertools import groupby
 
 import numpy as np
 
+from conefactor.arrays import Floats
 from conefactor.errors import InputError
-from conefactor.report.charts import (
-    POINTS,
-    Band,
-    Columns,
-    Curve,
-    Floats,
-    Gallery,
-    Picture,
-    Ranking,
-    Series,
-    in_sequence,
-    label,
-    pooled,
-    ratio,
-)
+from conefactor.report.charts import Band, Columns, Gallery, Picture, Ranking, Series, label, traces
 from conefactor.report.images import Shape, checked_shape, folded
+from conefactor.report.profiles import in_sequence, ratio
 from conefactor.results import top_positions
 
 KINDS = ("features", "largest", "spectrum", "mutations")
@@ -48,7 +36,9 @@ class Components:
     ) -> Gallery:
         """Images if there is a shape; otherwise the kind asked for, or the one that suits H."""
         if shape is not None:
-            return self._images(checked_shape(shape, order, features=self.H.shape[1]), order)
+            images = folded(self.H, checked_shape(shape, order, features=self.H.shape[1]), order)
+            charts = list(map(Picture, self.titles, images))
+            return Gallery(charts, "Each image has its own scale, from white at 0.")
         check_kind(kind, self.names)
         if kind == "mutations" or (kind is None and _are_mutations(self.names)):
             return self._mutations()
@@ -63,12 +53,9 @@ class Components:
         """H, or F in the same units, with each component scaled to sum to 1."""
         return ratio(self.H if F is None else F, self.H.sum(axis=1, keepdims=True))
 
-    def _images(self, shape: Shape, order: str) -> Gallery:
-        charts = list(map(Picture, self.titles, folded(self.H, shape, order)))
-        return Gallery(charts, "Each image has its own scale, from white at 0.")
-
     def _features(self, top: int, distinctive: bool) -> Gallery:
-        names, profiles = self.names or range(self.H.shape[1]), self._profiles()
+        names = self.names or range(self.H.shape[1])
+        profiles = self._profiles()
         usual = profiles.mean(axis=0)
         chosen = top_positions(self.H, top, distinctive)
         charts = [
@@ -83,14 +70,7 @@ class Components:
         )
 
     def _spectra(self, x: Floats, x_label: str) -> Gallery:
-        x, H = pooled(x, POINTS), pooled(self.H, POINTS, np.maximum)
-        bands: Sequence[Band | None] = [None] * len(H)
-        if self.band is not None:
-            bands = list(zip(*(pooled(F, POINTS, np.maximum) for F in self.band), strict=True))
-        charts = [
-            Curve(title, x, {"": row}, x_label, band, reach=(0,))
-            for title, row, band in zip(self.titles, H, bands, strict=True)
-        ]
+        charts = traces(self.titles, x, self.H, x_label, self.band)
         shading = " Shading shows how far it can move while W H stays the same."
         return Gallery(charts, "Each row of H as a spectrum." + shading * (self.band is not None))
 
@@ -98,7 +78,8 @@ class Components:
         parsed = [_mutation(name) for name in self.names or ()]
         order = sorted(range(len(parsed)), key=parsed.__getitem__)
         groups = [(name, list(js)) for name, js in groupby(order, lambda j: parsed[j][0])]
-        labels, profiles = [parsed[j][1] for j in order], self._profiles()
+        labels = [parsed[j][1] for j in order]
+        profiles = self._profiles()
         ends = [self._profiles(F)[:, order] for F in self.band or ()]
         charts = []
         for c, title in enumerate(self.titles):
@@ -138,7 +119,8 @@ def _axis(names: Sequence[str] | None, n: int) -> tuple[Floats, str] | None:
     """Positions and a unit, if the names are one text around numbers that rise or that fall."""
     if names is None:
         return np.arange(float(n)), "feature"
-    numbers, texts = [], set()
+    numbers = []
+    texts = set()
     for name in names:
         if not (match := _NUMBERED.fullmatch(label(name))):
             return None

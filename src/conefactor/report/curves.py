@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from conefactor.report.charts import POINTS, Curve, Floats, Gallery, pooled, ratio
+from conefactor.arrays import Floats
+from conefactor.report.charts import POINTS, Curve, Gallery
+from conefactor.report.profiles import pooled, ratio
 
 if TYPE_CHECKING:
     from conefactor.selection.result import RankSelection
@@ -22,7 +24,8 @@ def convergence_gallery(history: Floats) -> Gallery:
     charts = [Curve("Objective", x[shown], {"": y[shown]}, "iteration", log=_is_wide(y))]
     gains = ratio(-np.diff(y), y[:-1])
     if (moved := gains > 0).any():
-        x, gains = pooled(x[1:][moved], POINTS), pooled(gains[moved], POINTS)
+        x = pooled(x[1:][moved], POINTS)
+        gains = pooled(gains[moved], POINTS)
         charts.append(Curve("Relative gain of an iteration", x, {"": gains}, "iteration", log=True))
     return Gallery(charts)
 
@@ -35,11 +38,10 @@ def selection_gallery(selection: "RankSelection") -> Gallery:
     band = np.maximum(held_out - spread, held_out / 2), held_out + spread
     if log:
         errors = {name: np.maximum(values, 1e-16) for name, values in errors.items()}
+    stabilities = {"mean": mean, "least": least}
     charts = [
         Curve("Error", ks, errors, "k", band, log, selection.best),
-        Curve(
-            "Stability", ks, {"mean": mean, "least": least}, "k", mark=selection.best, reach=(0, 1)
-        ),
+        Curve("Stability", ks, stabilities, "k", mark=selection.best, reach=(0, 1)),
     ]
     return Gallery(
         charts,

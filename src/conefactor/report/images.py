@@ -4,14 +4,13 @@ import io
 import math
 import operator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from conefactor.arrays import Array
 from conefactor.errors import InputError
-from conefactor.report.charts import pooled, ratio
+from conefactor.report.profiles import pooled, ratio
 
 Shape = tuple[int, int]
 
@@ -29,7 +28,7 @@ _SIDE = 500
 _SHEET_WIDTH = 720
 
 
-def checked_shape(shape: Any, order: str, **lengths: int) -> Shape:
+def checked_shape(shape: Shape, order: str, **lengths: int) -> Shape:
     """A height and width whose product is one of the named lengths."""
     try:
         height, width = map(operator.index, shape)
@@ -46,7 +45,7 @@ def checked_shape(shape: Any, order: str, **lengths: int) -> Shape:
     return height, width
 
 
-def folded(F: NDArray[Any], shape: Shape, order: str = "C") -> NDArray[Any]:
+def folded(F: Array, shape: Shape, order: str = "C") -> Array:
     """Each row of F as an image from 0 to 1, shrunk if there would be too many pixels."""
     stack = F.reshape(-1, *shape) if order == "C" else F.reshape(-1, *shape[::-1]).swapaxes(1, 2)
     zoom = min(math.sqrt(_PIXELS / F.size), _SIDE / max(shape))
@@ -59,16 +58,16 @@ def folded(F: NDArray[Any], shape: Shape, order: str = "C") -> NDArray[Any]:
     return np.minimum(ratio(stack, peaks[:, None, None]), 1)
 
 
-def png(pixels: NDArray[Any]) -> bytes:
+def png(pixels: Array) -> bytes:
     """Values from 0 to 1 in the palette's colours, and NaN in white."""
     levels = np.where(np.isnan(pixels), _LEVELS, pixels * (_LEVELS - 1) + 0.5).astype(np.uint8)
-    image, buffer = Image.fromarray(levels), io.BytesIO()
+    image = Image.fromarray(levels)
     image.putpalette(PALETTE.tobytes() + b"\xff\xff\xff")
-    image.save(buffer, "png", compress_level=3)
+    image.save(buffer := io.BytesIO(), "png", compress_level=3)
     return buffer.getvalue()
 
 
-def save_parts(path: Path, H: NDArray[Any], shape: Shape) -> None:
+def save_parts(path: Path, H: Array, shape: Shape) -> None:
     """Draw the rows of H as one sheet of images, each scaled to its own darkest pixel."""
     columns = min(len(H), max(8, math.isqrt(len(H))))
     rows = math.ceil(len(H) / columns)

@@ -2,14 +2,27 @@
 
 import base64
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html import escape
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from conefactor.report.charts import COLOURS, Chart, Columns, Curve, Floats, Picture, Ranking
+from conefactor.arrays import Floats
+from conefactor.report.charts import (
+    COLOURS,
+    DOTTED,
+    Chart,
+    Columns,
+    Curve,
+    Picture,
+    Ranking,
+    percent_tick,
+)
 from conefactor.report.images import png
+
+Place = TypeVar("Place", float, Floats)
 
 _LEFT, _RIGHT, _TOP = 46, 12, 8  # margins, in pixels
 _FINE = 10  # paths are whole numbers of tenths of a pixel, which are short and quick to write
@@ -33,14 +46,18 @@ def render(chart: Chart, width: int, height: int = 225) -> str:
 class _Scale:
     """From values to pixels, with round values for ticks."""
 
-    def __init__(self, values: Any, start: float, stop: float, log: bool = False) -> None:
-        self._log, self._start, self._length = log, start, stop - start
+    def __init__(
+        self, values: Floats | list[float], start: float, stop: float, log: bool = False
+    ) -> None:
+        self._log = log
+        self._start = start
+        self._length = stop - start
         low, high = float(np.min(values)), float(np.max(values))
         if high - low <= 1e-9 * abs(high):
             low, high = sorted((low / 2, high * 1.5)) if high else (0, 1)
         self._low, self._high = (math.log10(low), math.log10(high)) if log else (low, high)
 
-    def __call__(self, values: Any) -> Any:
+    def __call__(self, values: Place) -> Place:
         places = np.log10(np.maximum(values, 10**self._low)) if self._log else values
         return self._start + (places - self._low) / (self._high - self._low) * self._length
 
@@ -74,21 +91,24 @@ def _text(x: float, y: float, text: str, anchor: str = "middle", more: str = "")
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}"{more}>{escape(text)}</text>'
 
 
-def _path(step: str, attributes: str, *columns: Any) -> str:
+def _path(step: str, attributes: str, *columns: ArrayLike) -> str:
     """A path that repeats ``step`` with each row of numbers, starting with a move."""
     numbers = (np.column_stack(np.broadcast_arrays(*columns)) * _FINE).round().astype(int)
     steps = (step * len(numbers)) % tuple(numbers.ravel().tolist())
     return f'<path transform="scale({1 / _FINE})" {attributes} d="M{steps[1:]}"/>'
 
 
-def _grid(y: _Scale, width: int, count: int, shares: bool = False) -> Iterator[str]:
+def _grid(
+    y: _Scale, width: int, count: int, spell: Callable[[float], str] = _number
+) -> Iterator[str]:
     for tick in y.ticks(count):
         yield f'<path class="grid" d="M{_LEFT} {y(tick):.1f}H{width - _RIGHT}"/>'
-        yield _text(_LEFT - 5, y(tick) + 4, f"{100 * tick:g}%" if shares else _number(tick), "end")
+        yield _text(_LEFT - 5, y(tick) + 4, spell(tick), "end")
 
 
 def _curve(chart: Curve, width: int, height: int) -> Iterator[str]:
-    floor, named = height - 32, len(chart.lines) > 1
+    floor = height - 32
+    named = len(chart.lines) > 1
     values = np.concatenate([*chart.lines.values(), *(chart.band or ()), chart.reach])
     x = _Scale(chart.x, _LEFT + 4, width - _RIGHT - 4)
     y = _Scale(values[values > 0] if chart.log else values, floor, _TOP + 16 * named, chart.log)
@@ -104,29 +124,27 @@ def _curve(chart: Curve, width: int, height: int) -> Iterator[str]:
         yield _path(" %d %d", 'class="band"', np.append(across, across[::-1]), outline)
     for i, ((name, line), colour) in enumerate(zip(chart.lines.items(), COLOURS, strict=False)):
         yield _path(" %d %d", f'class="line" stroke="{colour}"', across, y(line))
-        if len(line) <= 40:
+        if len(line) <= DOTTED:
             yield _path("M%d %dh0", f'class="dots" stroke="{colour}"', across, y(line))
         if named:
             yield _text(_LEFT + 80 * i, 11, f"● {name}", "start", f' style="fill:{colour}"')
 
 
 def _columns(chart: Columns, width: int, height: int) -> Iterator[str]:
-    n, longest = len(chart.labels), max(map(len, chart.labels))
-    step = (width - _LEFT - _RIGHT) / n
+    step = (width - _LEFT - _RIGHT) / len(chart.labels)
     size = min(11, 0.9 * step)
-    floor, lefts = height - 6 - 0.62 * size * longest, _LEFT + step * np.arange(n)
-    heights: Floats = np.concatenate([series.values for series in chart.series])
+    floor = height - 6 - 0.62 * size * max(map(len, chart.labels))
+    lefts = _LEFT + step * np.arange(len(chart.labels), dtype=np.float64)
+    heights = np.concatenate([series.values for series in chart.series])
     top = np.append(heights, chart.band or ()).max() if chart.grouped else 1
     y = _Scale([0, top], floor, 28)
-    yield from _grid(y, width, 4, shares=True)
-    start, base = 0, np.zeros(n)
-    for i, (name, colour, values) in enumerate(chart.series):
-        span = slice(start, start + len(values))
-        box = lefts[span] + 0.1 * step, y(base[span]), y(base[span] + values), 0.8 * step
-        yield _path("M%d %dV%dh%dV%dz", f'fill="{colour}"', *box, box[1])
-        base[span] += values
+    yield from _grid(y, width, 4, percent_tick)
+    for i, ((name, colour, _), places, low, high) in enumerate(chart.bars()):
+        box = lefts[places] + 0.1 * step, y(low), y(high), 0.8 * step, y(low)
+        yield _path("M%d %dV%dh%dV%dz", f'fill="{colour}"', *box)
         if chart.grouped:
-            left, length, start = lefts[start], step * len(values), span.stop
+            left = lefts[places[0]]
+            length = step * len(places)
             yield f'<rect fill="{colour}" x="{left:.0f}" y="15" width="{length:.0f}" height="5"/>'
             yield _text(left + length / 2, 11, name)
         else:

@@ -28,7 +28,8 @@ Layout = tuple[Shape | None, str]  # of pixels: their shape, and the order that 
 
 MAX_K = 1000
 WORST = 10
-LOOSE, UNSTABLE = 0.2, 0.8  # a movement above the one, or a stability below the other, is flagged
+LOOSE = 0.2  # a movement above this is flagged
+UNSTABLE = 0.8  # and so is a stability below this
 
 
 def write_report(
@@ -71,7 +72,7 @@ def write_report(
             f"The fit has {fit.k:,} components, and a report holds up to {MAX_K:,}. Draw some with "
             "conefactor.plot.components(fit, only=...)."
         )
-    page: dict[str, Any] = {
+    page: dict[str, object] = {
         "title": label(title, 120),
         "source": label(getattr(X, "description", "").removeprefix(f"{title}: "), 600),
         "command": command,
@@ -103,13 +104,14 @@ def _layouts(
 
 def _factors(
     fit: Factorization, kind: str | None, images: Layout, maps: Layout, time_limit: float | None
-) -> dict[str, Any]:
+) -> dict[str, object]:
     W, H = (on_host(F).astype(np.float64, copy=False) for F in (fit.W, fit.H))
     if time_limit is None:
         time_limit = min(0.5 + (W.size + H.size) * fit.k / 2e9, 10)  # setting out is O((m + n) k²)
     component_ranges(np.eye(2), np.eye(2))  # any compiling is not to count against the limit
     ranges = component_ranges(W, H, time_limit=time_limit)
-    titles, names = [f"Component {c}" for c in range(fit.k)], fit.row_names
+    titles = [f"Component {c}" for c in range(fit.k)]
+    names = fit.row_names
     components = Components(H, titles, fit.column_names, (ranges.H_low, ranges.H_high))
     stability = np.ones(fit.k) if fit.stability is None else fit.stability
     return {
@@ -125,7 +127,7 @@ def _factors(
     }
 
 
-def _errors(errors: SampleErrors, maps: Layout) -> dict[str, Any]:
+def _errors(errors: SampleErrors, maps: Layout) -> dict[str, object]:
     rankings = top_positions(np.array([errors.relative, errors.share]), WORST)
     shape, order = maps
     return {

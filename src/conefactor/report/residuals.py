@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from conefactor.arrays import Floats
 from conefactor.errors import InputError
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.input.checks import checked_weights
 from conefactor.matrix.prepare import prepare
-from conefactor.report.charts import POINTS, Curve, Floats, ratio
+from conefactor.report.charts import POINTS, Curve
+from conefactor.report.profiles import ratio
 from conefactor.results import Factorization, on_host
 
 

@@ -4,21 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from conefactor.report.charts import (
-    COLOURS,
-    POINTS,
-    Columns,
-    Curve,
-    Floats,
-    Gallery,
-    Picture,
-    Series,
-    in_sequence,
-    label,
-    pooled,
-    ratio,
-)
+from conefactor.arrays import Floats
+from conefactor.report.charts import COLOURS, Columns, Gallery, Picture, Series, label, traces
 from conefactor.report.images import Shape, checked_shape, folded
+from conefactor.report.profiles import in_sequence, pooled, ratio
 
 NAMED_SAMPLES = 80  # the most that get a bar and a name each
 HEAT_COLUMNS = 900
@@ -36,13 +25,15 @@ def weights_gallery(
     m, k = W.shape
     if shape is not None:
         maps = folded(W.T, checked_shape(shape, order, samples=m), order)
-        return Gallery(
-            list(map(Picture, titles, maps)), "Each map has its own scale, from white at 0."
-        )
+        pictures = list(map(Picture, titles, maps))
+        return Gallery(pictures, "Each map has its own scale, from white at 0.")
     parts = W * ratio(sizes, sizes.max())
     few = k <= len(COLOURS)
     if m > NAMED_SAMPLES and in_sequence(parts.T):
-        return _courses(W, titles) if few else _in_order(W)
+        if not few:
+            return _in_order(W)
+        charts = traces(titles, np.arange(float(m)), W.T, "sample")
+        return Gallery(charts, "Each column of W, with the samples in their own order.")
     parts /= np.where((totals := parts.sum(axis=1, keepdims=True)) > 0, totals, 1)
     if m <= NAMED_SAMPLES and few:
         series = [Series(str(c), COLOURS[c], parts[:, c]) for c in range(k)]
@@ -53,15 +44,6 @@ def weights_gallery(
     heat = pooled(parts[ranked], HEAT_COLUMNS, axis=0).T
     chart = _heat(ratio(heat, heat.max()), f"{m:,} samples, grouped by their main component")
     return Gallery([chart], f"Each component's part of each sample, from 0 to {heat.max():.0%}.")
-
-
-def _courses(W: Floats, titles: Sequence[str]) -> Gallery:
-    x, rows = pooled(np.arange(float(len(W))), POINTS), pooled(W.T, POINTS, np.maximum)
-    charts = [
-        Curve(title, x, {"": row}, "sample", reach=(0,))
-        for title, row in zip(titles, rows, strict=True)
-    ]
-    return Gallery(charts, "Each column of W, with the samples in their own order.")
 
 
 def _in_order(W: Floats) -> Gallery:

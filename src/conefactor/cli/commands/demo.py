@@ -9,7 +9,8 @@ from conefactor.cli.options import NoReport, Output, Overwrite
 from conefactor.cli.output import output_folder
 from conefactor.files.labelled import LabelledMatrix
 
-_PARTS, _SHAPE = 16, (8, 8)
+_PARTS = 16
+_SHAPE = (8, 8)
 
 
 def command(
@@ -32,13 +33,8 @@ def command(
         write_fit(folder, fit, source)
         save_parts(folder / "parts.png", fit.H, _SHAPE)
         if not no_report:
-            write_page(
-                folder,
-                "Handwritten digits",
-                LabelledMatrix(X, description=source),
-                fit,
-                shape=_SHAPE,
-            )
+            digits = LabelledMatrix(X, description=source)
+            write_page(folder, "Handwritten digits", digits, fit, shape=_SHAPE)
     show_fit(fit, output)
     say(f"Every digit is close to a sum of the strokes in {output / 'parts.png'}")
 

@@ -11,30 +11,9 @@ from conefactor.cli.cluster import on_cluster
 from conefactor.cli.companions import fit_options
 from conefactor.cli.console import progress
 from conefactor.cli.fit_results import RESULT_FILES, show_fit, write_fit, write_page
-from conefactor.cli.options import (
-    L1H,
-    L1W,
-    L2H,
-    L2W,
-    Device,
-    Fixed,
-    Loss,
-    MatrixFile,
-    MaxIter,
-    Method,
-    Missing,
-    NoReport,
-    Output,
-    Overwrite,
-    Reader,
-    Scheduler,
-    Seed,
-    TimeLimit,
-    Tol,
-    Weights,
-)
+from conefactor.cli.options import MatrixFile, Model, NoReport, Output, Overwrite, Reader, Run
 from conefactor.cli.output import output_folder
-from conefactor.cli.sweeps import counting_fits, resumable, show_selection
+from conefactor.cli.sweeps import compare_ks, counting_fits, resumable, show_selection
 from conefactor.files.labelled import LabelledMatrix
 
 if TYPE_CHECKING:
@@ -45,21 +24,14 @@ if TYPE_CHECKING:
 def command(
     file: MatrixFile,
     reader: Reader,
+    *,
     k: Annotated[
         int | None,
         typer.Option("-k", "--rank", min=1, help="The number of components; chosen if not given."),
     ] = None,
     output: Output = Path("conefactor-results"),
     overwrite: Overwrite = False,
-    loss: Loss = "frobenius",
-    missing: Missing = None,
-    weights: Weights = None,
-    fixed: Fixed = None,
-    l1_w: L1W = 0,
-    l1_h: L1H = 0,
-    l2_w: L2W = 0,
-    l2_h: L2H = 0,
-    method: Method = None,
+    model: Model,
     init: Annotated[str | None, typer.Option(help="The start, such as nndsvd or random.")] = None,
     consensus: Annotated[
         bool, typer.Option("--consensus", help="Keep what many starts agree on, with stabilities.")
@@ -67,12 +39,7 @@ def command(
     restarts: Annotated[
         int | None, typer.Option(min=1, help="How many starts: 1, or 20 for a consensus.")
     ] = None,
-    seed: Seed = 0,
-    tol: Tol = None,
-    max_iter: MaxIter = None,
-    time_limit: TimeLimit = None,
-    device: Device = None,
-    scheduler: Scheduler = None,
+    run: Run,
     shape: Annotated[
         str | None,
         typer.Option(metavar="HxW", help="Draw components as images, or weights as maps: 28x28."),
@@ -92,49 +59,32 @@ def command(
     """
     if consensus and restarts == 1:
         raise typer.BadParameter("a consensus takes at least 2.", param_hint="--restarts")
-    drawing: dict[str, Any] = {"shape": shape and _parse_shape(shape), "kind": draw}
-    drawing["order"] = "F" if column_major else "C"
-    inputs = [file, weights, fixed]
+    pixels = _parse_shape(shape) if shape else None
+    order = "F" if column_major else "C"
+    inputs = [file, model.weights, model.fixed]
     with (
         resumable(output) as checkpoints,
         output_folder(output, RESULT_FILES, overwrite=overwrite, inputs=inputs) as folder,
-        on_cluster(scheduler, device) as device,
+        on_cluster(run),
     ):
         matrix = reader.read(file)
-        _check_drawing(matrix, **drawing)
-        options = fit_options(
-            matrix,
-            reader,
-            loss,
-            weights,
-            fixed,
-            missing=missing,
-            l1=(l1_w, l1_h),
-            l2=(l2_w, l2_h),
-            method=method,
-            init=init,
-            seed=seed,
-            tol=tol,
-            max_iter=max_iter,
-            time_limit=time_limit,
-            device=device,
-        )
-        selection, start = None, time.monotonic()
+        _check_drawing(matrix, pixels, order, draw)
+        options = fit_options(matrix, reader, model, run, init=init)
+        selection = None
         if k is None:
             selection = _choose_k(matrix, checkpoints, options)
             k = selection.best
-            if time_limit is not None:
-                options["time_limit"] = max(start + time_limit - time.monotonic(), time_limit / 4)
         if restarts is not None:
             options["restarts"] = restarts
         fit = _fit(matrix, k, consensus, checkpoints, options)
-        files = {"matrix": str(file), "weights": weights and str(weights)}
-        files["fixed"] = fixed and str(fixed)
-        choice = selection and selection.summary()
+        paths = zip(("matrix", "weights", "fixed"), inputs, strict=True)
+        files = {name: str(path) if path else None for name, path in paths}
+        choice = selection.summary() if selection else None
         write_fit(folder, fit, matrix.description, files=files, selection=choice)
         if not no_report:
-            drawing |= {"selection": selection, "weights": options.get("weights")}
-            write_page(folder, file.resolve().name, matrix, fit, **drawing)
+            drawing = {"shape": pixels, "order": order, "kind": draw, "selection": selection}
+            title = file.resolve().name
+            write_page(folder, title, matrix, fit, weights=options.get("weights"), **drawing)
     show_fit(fit, output)
     if fit.stop_reason == "interrupted":
         raise KeyboardInterrupt
@@ -146,7 +96,9 @@ def _parse_shape(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _check_drawing(matrix: LabelledMatrix, shape: Any, order: str, kind: str | None) -> None:
+def _check_drawing(
+    matrix: LabelledMatrix, shape: tuple[int, int] | None, order: str, kind: str | None
+) -> None:
     """Refuse now what the report would refuse after the fit."""
     from conefactor.report.components import check_kind
     from conefactor.report.images import checked_shape
@@ -159,14 +111,14 @@ def _check_drawing(matrix: LabelledMatrix, shape: Any, order: str, kind: str | N
 def _choose_k(
     matrix: LabelledMatrix, checkpoints: Path, options: dict[str, Any]
 ) -> "RankSelection":
-    """Choose and say why, in half of any time limit."""
-    from conefactor.selection.rank import select_rank
-
-    if "time_limit" in options:
-        options = options | {"time_limit": options["time_limit"] / 2}
-    with counting_fits("Choosing k") as show:
-        selection = select_rank(matrix, checkpoint=checkpoints, progress=show, **options)
+    """Choose and say why, in half of any time limit. ``options`` keeps the time that is left."""
+    start = time.monotonic()
+    limit = options.get("time_limit")
+    halved = {} if limit is None else {"time_limit": limit / 2}
+    selection = compare_ks(matrix, None, checkpoints, options | halved)
     show_selection(selection)
+    if limit is not None:
+        options["time_limit"] = max(start + limit - time.monotonic(), limit / 4)
     return selection
 
 

@@ -1,5 +1,6 @@
 """``conefactor topics``"""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,8 @@ from conefactor.cli.options import NoReport, Output, Overwrite, Reader, Seed
 from conefactor.cli.output import output_folder
 from conefactor.files.writing import write_rows
 
-_SAVED_DOCUMENTS, _SHOWN_DOCUMENTS = 5, 2
+_SAVED_DOCUMENTS = 5
+_SHOWN_DOCUMENTS = 2
 
 
 def command(
@@ -66,7 +68,8 @@ def command(
 
         with progress("Finding topics"):
             found = topic_fit(matrix, k, anchors=groups, keep_common=keep_common, seed=seed)
-        fit, top_documents = found.fit, found.top_documents(_SAVED_DOCUMENTS)
+        fit = found.fit
+        top_documents = found.top_documents(_SAVED_DOCUMENTS)
         names = matrix.row_names or [f"row {i}" for i in range(len(fit.W))]
         topics = [
             {
@@ -93,9 +96,14 @@ def command(
 
     for c, topic in enumerate(topics):
         say(f"{c:>3} {topic['share']:6.1%}  [{topic['anchor']}]  {topic['top words']}")
-        for i in top_documents[c][:_SHOWN_DOCUMENTS] if texts or matrix.row_names else ():
-            opening = f": {' '.join(texts[i][:400].split())[:70]}" if texts else ""
-            say(f"{'':14}{names[i][:40]}{opening}")
+        if texts or matrix.row_names:
+            _show_documents(top_documents[c][:_SHOWN_DOCUMENTS], names, texts)
     if found.common:
         say(f"Set aside {len(found.common):,} common words: {', '.join(found.common[:12])}")
     show_written(output)
+
+
+def _show_documents(chosen: Iterable[int], names: Sequence[str], texts: list[str] | None) -> None:
+    for i in chosen:
+        opening = f": {' '.join(texts[i][:400].split())[:70]}" if texts else ""
+        say(f"{'':14}{names[i][:40]}{opening}")

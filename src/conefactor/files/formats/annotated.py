@@ -2,7 +2,6 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,24 +10,18 @@ from conefactor.files import limits
 from conefactor.files.formats.arrays import strings
 from conefactor.files.formats.hdf5 import check_dataset
 from conefactor.files.labelled import LabelledMatrix
-from conefactor.files.on_disk import OnDisk, described
+from conefactor.files.on_disk import Loaded, Node, OnDisk, Values, described, opened
 
 
 def read_anndata(
     path: Path, *, layer: str | None = None, on_disk: bool | None = None
 ) -> LabelledMatrix:
     """``.X``, a layer, or with ``layer="raw"`` ``.raw.X``."""
-    if path.is_dir():
-        import zarr
-
-        return _read(zarr.open_group(path, mode="r"), path, layer, on_disk)
-    import h5py
-
-    with h5py.File(path, "r") as file:
-        return _read(file, path, layer, on_disk)
+    with opened(path) as store:
+        return _read(store, path, layer, on_disk)
 
 
-def _read(store: Any, path: Path, layer: str | None, on_disk: bool | None) -> LabelledMatrix:
+def _read(store: Node, path: Path, layer: str | None, on_disk: bool | None) -> LabelledMatrix:
     places = {"X": ("X", "var")}
     places |= {"raw": ("raw/X", "raw/var") if "raw" in store else ("raw.X", "raw.var")}
     places = {name: keys for name, keys in places.items() if keys[0] in store}
@@ -37,7 +30,7 @@ def _read(store: Any, path: Path, layer: str | None, on_disk: bool | None) -> La
     if chosen not in places:
         raise FileError(f"it has no matrix {chosen!r}. Choose a --layer of: {', '.join(places)}.")
 
-    def matrix(name: str) -> Any:
+    def matrix(name: str) -> Values:
         key = places[name][0]
         return described(path, key, store[key], on_disk) or _element(store[key])
 
@@ -52,24 +45,25 @@ def _read(store: Any, path: Path, layer: str | None, on_disk: bool | None) -> La
                 else "Save the counts or their logarithms as a layer, and name it with --layer."
             )
         )
-    rows, columns = _index(store["obs"]), _index(store[places[chosen][1]])
+    rows = _index(store["obs"])
+    columns = _index(store[places[chosen][1]])
     return LabelledMatrix(X, rows, columns, f"AnnData {chosen}, obs x var")
 
 
-def _is_scaled(X: Any) -> bool:
+def _is_scaled(X: Values) -> bool:
     if isinstance(X, OnDisk):  # scaling leaves negatives everywhere, so a corner tells
-        X = (X if X.format == "csr" else X.T)[:100]
-    return bool(((X if isinstance(X, np.ndarray) else X.data) < 0).any())
+        return _is_scaled((X if X.format == "csr" else X.T)[:100])
+    return bool(np.less(X if isinstance(X, np.ndarray) else X.data, 0).any())
 
 
-def _index(frame: Any) -> tuple[str, ...]:
+def _index(frame: Node) -> tuple[str, ...]:
     if hasattr(frame, "dtype"):  # before anndata 0.7, a record array
         check_dataset(frame)
         return strings(frame[frame.dtype.names[0]])
     return strings(_element(frame[frame.attrs["_index"]]))
 
 
-def _element(node: Any) -> Any:
+def _element(node: Node) -> Loaded:
     from anndata import OldFormatWarning
     from anndata.io import read_elem
 

@@ -2,11 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+import numpy as np
 
 from conefactor.errors import FileError
 from conefactor.files.labelled import LabelledMatrix
+from conefactor.files.on_disk import Values
+
+Kind = Literal["numbers", "text", "other"]
+T_co = TypeVar("T_co", covariant=True)
 
 _HINTS = (
     re.compile(r"row|sample|obs|index|doc", re.IGNORECASE),
@@ -15,51 +21,57 @@ _HINTS = (
 
 
 @dataclass(frozen=True)
-class Stored:
+class Stored(Generic[T_co]):
     """An array that is known from its header, and read on demand."""
 
     shape: tuple[int, ...]
-    kind: Literal["numbers", "text", "other"]
-    load: Callable[[], Any]
+    kind: Kind
+    load: Callable[[], T_co]
 
 
-def kind_of(dtype: Any) -> Literal["numbers", "text", "other"]:
+def kind_of(dtype: np.dtype[np.generic]) -> Kind:
     return "numbers" if dtype.kind in "biufc" else "text" if dtype.kind in "SUT" else "other"
 
 
-def strings(values: Iterable[Any]) -> tuple[str, ...]:
+def strings(values: Iterable[object]) -> tuple[str, ...]:
     """Names as text."""
     return tuple(v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values)
 
 
-def pick_matrix(arrays: Mapping[str, Stored], variable: str | None) -> LabelledMatrix:
+def pick_matrix(arrays: Mapping[str, Stored[Values]], variable: str | None) -> LabelledMatrix:
     """The named array, else the one called X, else the only matrix; with its names, if any."""
-    numeric = [name for name, a in arrays.items() if a.kind == "numbers"]
-    matrices = [name for name in numeric if sum(side > 1 for side in arrays[name].shape) > 1]
-    matrices = matrices or [name for name in numeric if len(arrays[name].shape) == 2]
-    if variable is None and (len(matrices) == 1 or "X" in matrices):
-        variable = "X" if "X" in matrices else matrices[0]
-    if variable is None or variable not in numeric:
-        shown = list(matrices or arrays)[:20]
-        listed = ", ".join(f"{n} ({' x '.join(map(str, arrays[n].shape))})" for n in shown)
-        if not matrices:
-            raise FileError(
-                f"it holds no matrix of numbers, only: {listed or 'nothing'}. "
-                "Save the matrix as a plain numeric array."
-            )
-        fact = "it holds several matrices" if variable is None else f"it has no matrix {variable!r}"
-        raise FileError(f"{fact}. Choose with --variable: {listed}.")
+    variable = _chosen(arrays, variable)
     X = arrays[variable].load()
-    matrix = LabelledMatrix(X, description=f"variable {variable}")
-    if X.ndim != 2:
-        return matrix
-    return replace(
-        matrix, row_names=_names(arrays, X.shape, 0), column_names=_names(arrays, X.shape, 1)
-    )
+    rows, columns = (_names(arrays, X.shape, axis) if X.ndim == 2 else None for axis in (0, 1))
+    return LabelledMatrix(X, rows, columns, f"variable {variable}")
+
+
+def _chosen(arrays: Mapping[str, Stored[Values]], variable: str | None) -> str:
+    shapes = {name: a.shape for name, a in arrays.items() if a.kind == "numbers"}
+    if variable in shapes:
+        return variable
+    matrices = [name for name, shape in shapes.items() if _is_matrix(shape)]
+    matrices = matrices or [name for name, shape in shapes.items() if len(shape) == 2]
+    usual = ["X"] if "X" in matrices else matrices
+    if variable is None and len(usual) == 1:
+        return usual[0]
+    shown = list(matrices or arrays)[:20]
+    listed = ", ".join(f"{n} ({' x '.join(map(str, arrays[n].shape))})" for n in shown)
+    if not matrices:
+        raise FileError(
+            f"it holds no matrix of numbers, only: {listed or 'nothing'}. "
+            "Save the matrix as a plain numeric array."
+        )
+    fact = "it holds several matrices" if variable is None else f"it has no matrix {variable!r}"
+    raise FileError(f"{fact}. Choose with --variable: {listed}.")
+
+
+def _is_matrix(shape: tuple[int, ...]) -> bool:
+    return sum(side > 1 for side in shape) > 1
 
 
 def _names(
-    arrays: Mapping[str, Stored], shape: tuple[int, int], axis: int
+    arrays: Mapping[str, Stored[Values]], shape: tuple[int, ...], axis: int
 ) -> tuple[str, ...] | None:
     """Text of the right length that tells the rows, or the columns, apart."""
     size = shape[axis]
@@ -70,7 +82,7 @@ def _names(
     ]
     hinted = [name for name in fitting if _HINTS[axis].search(name)]
     lists = {
-        name: strings(arrays[name].load().ravel())
+        name: strings(np.asarray(arrays[name].load()).flat)
         for name in (hinted if shape[0] == shape[1] else hinted + fitting)
     }
     lists = {name: names for name, names in lists.items() if len(names) == size}

@@ -2,13 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from conefactor.errors import FileError
 from conefactor.files import limits
 from conefactor.files.formats.arrays import Stored, kind_of, pick_matrix
 from conefactor.files.labelled import LabelledMatrix
-from conefactor.files.on_disk import described
+from conefactor.files.on_disk import Node, Values, described
 
 
 def read_hdf5(
@@ -18,7 +20,7 @@ def read_hdf5(
 
     arrays = {}
 
-    def visit(name: str, node: Any) -> None:
+    def visit(name: str, node: Node) -> None:
         if isinstance(node, h5py.Dataset):
             kind = "text" if h5py.check_string_dtype(node.dtype) else kind_of(node.dtype)
             arrays[name] = Stored(node.shape or (), kind, partial(_load, path, node, on_disk))
@@ -34,7 +36,7 @@ def read_zarr(
     """An array, or one of a group's own arrays."""
     import zarr
 
-    root: Any = zarr.open(path, mode="r")
+    root = zarr.open(path, mode="r")
     if hasattr(root, "dtype") and variable is None:
         return LabelledMatrix(_load(path, root, on_disk), description="Zarr array")
     nodes = {"X": root} if hasattr(root, "dtype") else dict(root.arrays())
@@ -45,19 +47,19 @@ def read_zarr(
     return pick_matrix(arrays, variable)
 
 
-def _load(path: Path, node: Any, on_disk: bool | None) -> Any:
+def _load(path: Path, node: Node, on_disk: bool | None) -> Values:
     numbers = kind_of(node.dtype) == "numbers"
     key = node.name or ""  # Zarr 2 gives a lone array no name
     return (numbers and described(path, key, node, on_disk)) or load_dataset(node)
 
 
-def check_dataset(node: Any) -> None:
+def check_dataset(node: Node) -> None:
     """Refuse a dataset that is too large, or that would read the bytes of some other file."""
     if getattr(node, "external", None):
         raise FileError(f"{node.name} points into another file. Save the data in this one.")
     limits.check_fits(node.shape, node.dtype.itemsize)
 
 
-def load_dataset(node: Any) -> Any:
+def load_dataset(node: Node) -> NDArray[np.generic]:
     check_dataset(node)
-    return node[()]
+    return np.asarray(node[()])

@@ -7,14 +7,18 @@ sees entries that we have checked, under a header of ours.
 
 import io
 import re
-import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from conefactor.errors import ConefactorWarning, FileError
+from conefactor.errors import FileError
 from conefactor.files import limits
-from conefactor.files.labelled import LabelledMatrix
+from conefactor.files.labelled import LabelledMatrix, warn
+from conefactor.files.on_disk import Loaded
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 BANNER = re.compile(rb"(?:\xef\xbb\xbf)?\s*+%%?MatrixMarket([^\r\n]*)", re.IGNORECASE)
 _SIZE_LINE = re.compile(rb"(?:\s++|%[^\n]*+)*+([^\n]*)")
@@ -49,14 +53,8 @@ def read_matrix_market(data: bytes, *, exact: bool = False) -> LabelledMatrix:
     numbers = sizes[1].split()
     if len(numbers) != len(wanted.split()) or not all(n.isdigit() and len(n) < 30 for n in numbers):
         raise FileError(f"line {line} should give the numbers of {wanted}.")
-    X = read_entries(
-        data,
-        sizes.end() + 1,
-        [int(number) for number in numbers],
-        pattern=field == "pattern",
-        symmetry=symmetry,
-        exact=exact,
-    )
+    pattern = field == "pattern"
+    X = read_entries(data, sizes.end() + 1, list(map(int, numbers)), pattern, symmetry, exact)
     return LabelledMatrix(X, description=f"Matrix Market, {storage} {symmetry}")
 
 
@@ -68,11 +66,10 @@ def read_entries(
     data: bytes,
     start: int,
     sizes: list[int],
-    *,
     pattern: bool = False,
     symmetry: str = "general",
     exact: bool = False,
-) -> Any:
+) -> Loaded:
     """From ``start``, lines of ``row column value`` if ``sizes`` counts them, else of values."""
     m, n, *counted = sizes
     limits.check_sides([m, n])
@@ -86,31 +83,46 @@ def read_entries(
             f"its header promises {claimed:,} entries, and it has {found:,}. "
             "It may have been cut short: copy it again."
         )
-    texts = []
-    if exact and not pattern:  # parse each value's position in its place
-        limits.check_exact_cells([m, n])
-        rows = [line.split() for line in b"".join(blocks).split(b"\n") if line.strip()]
-        texts = [limits.exact_number(row[-1].decode(), f"entry {row[-1][:20]!r}") for row in rows]
-        blocks = [b" ".join([*row[:-1], b"%d\n" % i]) for i, row in enumerate(rows, 1)]
-
     kind = ("coordinate " if counted else "array ") + ("pattern" if pattern else "real")
     comments = "%\n" * (data.count(b"\n", 0, start) - 2)  # so that SciPy's line numbers hold
     head = f"%%MatrixMarket matrix {kind} {symmetry}\n{comments}{' '.join(map(str, sizes))}\n"
-    X = _parse([head.encode(), *blocks])
-    if counted:
-        entries = X.nnz
-        X = X.tocsr()
-        if X.nnz < entries and (exact or pattern or symmetry != "general"):
+    if exact and not pattern:
+        limits.check_exact_cells([m, n])
+        return _parse_exact(head, blocks)
+    return _parse(head, blocks, may_repeat=not (exact or pattern) and symmetry == "general")
+
+
+def _parse(head: str, blocks: Sequence[Block], may_repeat: bool = False) -> Loaded:
+    import scipy.io
+
+    stream = io.BufferedReader(_Joined([head.encode(), *blocks]), _BLOCK)
+    try:
+        entries = scipy.io.mmread(stream, spmatrix=False)
+    except (ValueError, OverflowError) as error:
+        raise FileError(
+            f"{error}. Rows and columns count from 1, up to the header's sizes."
+        ) from error
+    if isinstance(entries, np.ndarray):
+        return entries
+    X = entries.tocsr()
+    if repeats := entries.nnz - X.nnz:
+        if not may_repeat:
             raise FileError(
                 "it gives some entries twice. Give each once; a symmetric file, one triangle."
             )
-        if X.nnz < entries:
-            message = f"{entries - X.nnz:,} entries repeat a position, and were added up."
-            warnings.warn(message, ConefactorWarning, stacklevel=2)
+        warn(f"{repeats:,} entries repeat a position, and were added up.")
+    return X
+
+
+def _parse_exact(head: str, blocks: list[Block]) -> Loaded:
+    """The values as text. SciPy parses each one's position in its place."""
+    rows = [line.split() for line in b"".join(blocks).split(b"\n") if line.strip()]
+    texts = [limits.exact_number(row[-1].decode(), f"entry {row[-1][:20]!r}") for row in rows]
+    X = _parse(head, [b" ".join([*row[:-1], b"%d\n" % i]) for i, row in enumerate(rows, 1)])
     if not texts:
         return X
     negated = [text[1:] if text[0] == "-" else "-" + text for text in reversed(texts)]
-    positions = (X.toarray() if counted else X).astype(np.intp)
+    positions = (X if isinstance(X, np.ndarray) else X.toarray()).astype(np.intp)
     return np.array(["0", *texts, *negated], dtype=object)[positions]
 
 
@@ -123,26 +135,16 @@ class _Joined(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
         if not self.blocks:
             return 0
         block = self.blocks.pop()
-        size = min(len(block), len(buffer))
-        buffer[:size] = block[:size]
+        target = memoryview(buffer)
+        size = min(len(block), len(target))
+        target[:size] = block[:size]
         if size < len(block):
             self.blocks.append(block[size:])
         return size
-
-
-def _parse(blocks: list[Block]) -> Any:
-    import scipy.io
-
-    try:
-        return scipy.io.mmread(io.BufferedReader(_Joined(blocks), _BLOCK), spmatrix=False)
-    except (ValueError, OverflowError) as error:
-        raise FileError(
-            f"{error}. Rows and columns count from 1, up to the header's sizes."
-        ) from error
 
 
 def _checked(data: bytes, start: int, indices: int, pattern: bool) -> tuple[list[Block], int]:
@@ -171,7 +173,8 @@ def _checked(data: bytes, start: int, indices: int, pattern: bool) -> tuple[list
                 )
             blocks.append(tidy)
             count = tidy.count(b"\n") - len(re.findall(rb"\n(?= *+\n)", b"\n" + tidy))
-        total, start = total + count, end
+        total += count
+        start = end
     return blocks, total
 
 

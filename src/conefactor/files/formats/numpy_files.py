@@ -4,10 +4,11 @@ import math
 import zipfile
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from conefactor.errors import FileError
 from conefactor.files import limits
@@ -43,10 +44,10 @@ def read_npz(path: Path, *, variable: str | None = None) -> LabelledMatrix:
         return pick_matrix(arrays, variable)
 
 
-def stored_arrays(archive: zipfile.ZipFile) -> dict[str, Stored]:
+def stored_arrays(archive: zipfile.ZipFile) -> dict[str, Stored[NDArray[np.generic]]]:
     """The arrays of an .npz, whose sizes have been checked."""
 
-    def load(member: zipfile.ZipInfo) -> Any:
+    def load(member: zipfile.ZipInfo) -> NDArray[np.generic]:
         with archive.open(member) as file:
             array = npy.read_array(file, allow_pickle=False)
             file.read()  # the checksum is compared at the member's end
@@ -65,7 +66,7 @@ def stored_arrays(archive: zipfile.ZipFile) -> dict[str, Stored]:
     return arrays
 
 
-def _header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def _header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
     old = npy.read_magic(file) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
     if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > size - file.tell():

@@ -1,19 +1,18 @@
 """10x Genomics counts, as a folder or an .h5 file. Genes x cells become cells x genes."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from conefactor.errors import ConefactorWarning, FileError
+from conefactor.errors import FileError
 from conefactor.files import limits
 from conefactor.files.formats.arrays import strings
 from conefactor.files.formats.hdf5 import load_dataset
 from conefactor.files.formats.matrix_market import read_matrix_market
-from conefactor.files.labelled import LabelledMatrix
+from conefactor.files.labelled import LabelledMatrix, warn
+from conefactor.files.on_disk import Loaded, Node, opened
 from conefactor.files.streams import read_bytes, read_lines
 
 _GENES = "Gene Expression"
@@ -27,7 +26,8 @@ def companions(matrix: Path) -> tuple[Path, Path] | None:
         paths = (matrix.with_name(f"{prefix}{n}.tsv{end}") for n in names for end in ("", ".gz"))
         return next(filter(Path.is_file, paths), None)
 
-    barcodes, features = beside("barcodes"), beside("features", "genes")
+    barcodes = beside("barcodes")
+    features = beside("features", "genes")
     return (barcodes, features) if found and barcodes and features else None
 
 
@@ -44,7 +44,7 @@ def read_10x_folder(matrix: Path, *, layer: str | None = None) -> LabelledMatrix
     )
 
 
-def genomes(file: Any) -> list[str]:
+def genomes(file: Node) -> list[str]:
     """The groups of an HDF5 file that hold 10x counts. Old files have one for each genome."""
     return [
         name
@@ -56,10 +56,9 @@ def genomes(file: Any) -> list[str]:
 def read_10x_h5(
     path: Path, *, layer: str | None = None, variable: str | None = None
 ) -> LabelledMatrix:
-    import h5py
     import scipy.sparse
 
-    with h5py.File(path, "r") as file:
+    with opened(path) as file:
         found = genomes(file)
         if variable not in found and (variable or len(found) > 1):
             raise FileError(f"choose one of its genomes with --variable: {', '.join(found)}.")
@@ -78,7 +77,11 @@ def read_10x_h5(
 
 
 def _cells_by_genes(
-    X: Any, barcodes: Sequence[str], names: Sequence[str], types: Sequence[str], layer: str | None
+    X: Loaded,
+    barcodes: Sequence[str],
+    names: Sequence[str],
+    types: Sequence[str],
+    layer: str | None,
 ) -> LabelledMatrix:
     if X.shape != (len(barcodes), len(names)):
         raise FileError(
@@ -92,10 +95,10 @@ def _cells_by_genes(
     chosen = layer or (_GENES if _GENES in present else present[0])
     if len(present) > 1:  # antibody counts would swamp the genes
         kept = np.flatnonzero(np.array(types) == chosen).tolist()
-        X, names = X[:, kept], [names[j] for j in kept]
+        X = X[:, kept]
+        names = [names[j] for j in kept]
         if layer is None:
-            message = f"Read {chosen!r} of {listed}. Choose another with --layer."
-            warnings.warn(message, ConefactorWarning, stacklevel=2)
+            warn(f"Read {chosen!r} of {listed}. Choose another with --layer.")
     return LabelledMatrix(
         X, tuple(barcodes), _numbered(names), f"10x {chosen}, as cells x features"
     )

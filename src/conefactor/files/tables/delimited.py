@@ -1,12 +1,13 @@
 """CSV, TSV and their kin."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import groupby
-from typing import TextIO
+from typing import Literal, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
+from conefactor.arrays import Scalar
 from conefactor.errors import FileError
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.files.streams import find_encoding, text_lines
@@ -91,19 +92,17 @@ def _add_plain(body: Body, lines: list[str], separator: str) -> bool:
     layout = body.layout
     if not lines[0].strip() or separator == layout.decimal:
         return False
-    delimiter = None if separator == " " else separator
-    load = partial(np.loadtxt, delimiter=delimiter, quotechar='"', comments=None)
     row_type = _row_type(layout, body.is_value)
     others = [*layout.labels, *layout.empty]
     try:
         try:
             if layout.decimal != ".":
                 raise ValueError
-            table = load(lines, row_type, ndmin=1)
+            table = _load(lines, separator, row_type)
             texts = [table[str(j)].tolist() for j in others]
         except ValueError:  # respelling may alter labels, so those are read from the original
-            table = load(_respelt("".join(lines), separator, layout.decimal), row_type, ndmin=1)
-            texts = load(lines, object, usecols=others, ndmin=2).T.tolist() if others else []
+            table = _load(_respelt("".join(lines), separator, layout.decimal), separator, row_type)
+            texts = _load(lines, separator, np.dtype(object), others).T.tolist() if others else []
     except ValueError:
         return False
     values = np.hstack([table[name] for name in row_type.names or () if table[name].ndim == 2])
@@ -117,6 +116,15 @@ def _add_plain(body: Body, lines: list[str], separator: str) -> bool:
         return False
     body.add_block(values, labels)
     return True
+
+
+def _load(
+    lines: list[str], separator: str, dtype: np.dtype[Scalar], columns: list[int] | None = None
+) -> NDArray[Scalar]:
+    """A record for each line; or with ``columns``, a row of those."""
+    delimiter = None if separator == " " else separator
+    ndmin: Literal[1, 2] = 2 if columns else 1
+    return np.loadtxt(lines, dtype, None, delimiter, usecols=columns, ndmin=ndmin, quotechar='"')
 
 
 def _respelt(text: str, separator: str, decimal: str) -> list[str]:

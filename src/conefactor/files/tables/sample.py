@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -55,8 +56,8 @@ class Sample:
     def __init__(self, rows: list[Row], decimal: str, label_columns: int | None) -> None:
         self.rows = rows
         self.decimal = decimal
-        known = {cell: cells.kind(cell, decimal) for cell in {c for r in rows for c in r.cells}}
-        self.kinds: list[list[Kind]] = [[known[cell] for cell in row.cells] for row in rows]
+        kind = cache(partial(cells.kind, decimal=decimal))
+        self.kinds: list[list[Kind]] = [list(map(kind, row.cells)) for row in rows]
         self.width, self.body = self._find_body()
         self.text = {*range(label_columns or 0)} & {*range(self.width)}
         self.numeric = []

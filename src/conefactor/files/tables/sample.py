@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 from conefactor.errors import FileError
@@ -56,7 +55,8 @@ class Sample:
     def __init__(self, rows: list[Row], decimal: str, label_columns: int | None) -> None:
         self.rows = rows
         self.decimal = decimal
-        kind = cache(partial(cells.kind, decimal=decimal))
+        distinct = set(chain.from_iterable(row.cells for row in rows))
+        kind = {cell: cells.kind(cell, decimal) for cell in distinct}.__getitem__
         self.kinds: list[list[Kind]] = [list(map(kind, row.cells)) for row in rows]
         self.width, self.body = self._find_body()
         self.text = {*range(label_columns or 0)} & {*range(self.width)}

@@ -10,6 +10,7 @@ import scipy.special
 from numpy.testing import assert_allclose
 
 from conefactor.matrix.prepare import prepare
+from conefactor.model.losses import beta_divergence
 
 TOLERANCE = {np.float32: 2e-4, np.float64: 1e-11}
 dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -118,12 +119,12 @@ def test_fused_pass_gives_the_gradient_and_the_loss(device, size, dtype, layout,
     for A, X_, k in (matrix, X, size(9, 40)), (matrix.T, X.T, 2):
         W, V = factors(X_.shape, k, dtype)
         Y, pair = W.astype(float) @ V.T, list(map(device.xp.asarray, (W, V)))
-        pulls, pushes, lost = A.gradient_parts(*pair, beta, True)
+        pulls, pushes, lost = A.gradient_parts(*pair, beta_divergence(beta), True)
         assert_allclose(pulls.get(), (X_ * Y ** (beta - 2)) @ V, rtol=TOLERANCE[dtype])
         wanted = Y ** (beta - 1) @ V
         assert_allclose(np.broadcast_to(pushes.get(), W.shape), wanted, rtol=TOLERANCE[dtype])
         assert lost == pytest.approx(divergence(X_, Y, beta), rel=TOLERANCE[dtype])
-    assert A.divergence(*pair, beta) == pytest.approx(lost, rel=TOLERANCE[dtype])
+    assert A.divergence(*pair, beta_divergence(beta)) == pytest.approx(lost, rel=TOLERANCE[dtype])
 
 
 @dtypes
@@ -164,7 +165,7 @@ def test_tf32_rounds_only_the_data(device, set_constant):
     V = factors(counts.shape, 8, np.float32)[1]
     for X, tolerance in (counts, 1e-5), (counts / 7, 1e-3):  # counts up to 2048 have 11 bits
         matrix, X = on_card(X, "C")
-        if (rough := matrix.rough()) is None:
+        if (rough := matrix.tf32()) is None:
             pytest.skip("this card has no TF32")
         assert_allclose(rough.matmul(device.xp.asarray(V)).get(), X @ V, rtol=tolerance)
         assert_allclose(matrix.matmul(device.xp.asarray(V)).get(), X @ V, rtol=2e-6)

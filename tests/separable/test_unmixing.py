@@ -134,7 +134,7 @@ def test_no_component_is_folded_away_in_pure_noise():
 def test_the_volume_term_lies_under_its_quadratic():
     rng, volume = np.random.default_rng(0), LogDet(weight=0.7, delta=0.1)
     here, *others = (Factor(V, V.T @ V) for V in rng.random((20, 6, 3)))
-    curvature = volume.added_to(np.zeros((3, 3)), here)
+    curvature = volume.bound(here).A
     for there in others:
         bound = volume.value(here) + np.vdot(curvature, there.gram - here.gram) / 2
         assert volume.value(there) <= bound

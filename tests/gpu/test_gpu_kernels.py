@@ -10,7 +10,7 @@ import scipy.special
 from numpy.testing import assert_allclose
 
 from conefactor.matrix.prepare import prepare
-from conefactor.model.losses import beta_divergence
+from conefactor.model.losses import KL, beta_divergence
 
 TOLERANCE = {np.float32: 2e-4, np.float64: 1e-11}
 dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -132,7 +132,7 @@ def test_fused_pass_gives_the_gradient_and_the_loss(device, size, dtype, layout,
 def test_the_widest_kernels(device, dtype, layout):
     matrix, X = on_card(np.arange(6.0).reshape(2, 3), layout)
     W, V = factors(X.shape, 256, dtype)
-    pulls = matrix.gradient_parts(*map(device.xp.asarray, (W, V)), 1).first
+    pulls = matrix.gradient_parts(*map(device.xp.asarray, (W, V)), KL).numerator
     assert_allclose(pulls.get(), (X / (W.astype(float) @ V.T)) @ V, rtol=TOLERANCE[dtype])
 
 
@@ -140,18 +140,18 @@ def test_a_sparse_row_longer_than_a_segment(device):
     X = np.random.default_rng(0).poisson(3.0, (3, 1200)) * np.array([[1], [0], [1]])
     matrix, X = on_card(X, "csr")
     W, V = factors(X.shape, 2, float)
-    pulls, _, lost = matrix.gradient_parts(*map(device.xp.asarray, (W, V)), 1, True)
+    pulls, _, lost = matrix.gradient_parts(*map(device.xp.asarray, (W, V)), KL, True)
     assert_allclose(pulls.get(), (X / (W @ V.T)) @ V)
     assert lost == pytest.approx(divergence(X, W @ V.T, 1))
 
 
 @pytest.mark.parametrize("unit", [1e-30, 1.0, 1e30])
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_survey_and_single_precision_copy(device, set_constant, unit, order):
+def test_statistics_and_single_precision_copy(device, set_constant, unit, order):
     set_constant("matrix.prepare", "SMALL", 0)
     X = np.random.default_rng(0).poisson(1.0, (30, 7)) * unit
     data = prepare(np.asarray(X, order=order), device="cuda")
-    found, X = data.found, X * data.stats.scale
+    found, X = data.stats, X * data.stats.scale
     assert 0.25 <= X.max() <= 4
     assert (found.positives, found.nans) == (np.count_nonzero(X), 0)
     wanted = X.sum(), (X * X).sum(), X[X > 0].min()

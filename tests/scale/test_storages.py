@@ -100,7 +100,7 @@ def test_the_loss_is_that_of_the_fit_in_memory(storage, source, beta, missing, t
         values[:150][np.random.default_rng(0).random((150, 60)) < 0.2] = np.nan
     data = prepare(source(values, tmp_path), missing=missing, device=None, streamed=True)
     assert data.matrix.storage == storage
-    assert len(data.matrix.rows) > 1
+    assert len(data.matrix.source.rows) > 1
     fit = factorize(data, 4, loss=beta, max_iter=8)
     wanted = factorize(values, 4, loss=beta, missing=missing, max_iter=8)
     assert fit.divergence == pytest.approx(wanted.divergence, rel=0.003)

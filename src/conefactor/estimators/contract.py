@@ -22,7 +22,7 @@ from conefactor.fit.solve_weights import solve_weights
 from conefactor.fit.stopping import WINDOW
 from conefactor.matrix.input.checks import Shape, checked_factor
 from conefactor.matrix.prepare import Prepared
-from conefactor.model.loss import Loss
+from conefactor.model import Loss
 from conefactor.results import Factorization
 
 Pair = tuple[float, float]

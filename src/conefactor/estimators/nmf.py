@@ -6,7 +6,7 @@ from typing import Any
 from conefactor.errors import InputError
 from conefactor.estimators.contract import DropIn, own_factor
 from conefactor.matrix.prepare import Prepared, prepare
-from conefactor.model.loss import Loss
+from conefactor.model import Loss
 from conefactor.results import Factorization
 
 

@@ -10,7 +10,7 @@ from conefactor.fit.problem import make_problem
 from conefactor.fit.search import search
 from conefactor.fit.settings import Init, Method, Settings
 from conefactor.kernels.runtime.threads import all_cores
-from conefactor.model.loss import Loss
+from conefactor.model import Loss
 from conefactor.results import Factorization
 
 

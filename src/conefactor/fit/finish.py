@@ -17,9 +17,7 @@ from conefactor.fit.rules.mu import factor_floor
 from conefactor.fit.solve_weights import best_weights
 from conefactor.kernels.device import row_runs
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
-from conefactor.model.losses import FROBENIUS
+from conefactor.model import FROBENIUS, Factor, Loss
 from conefactor.results import Factorization, StopReason
 
 CANCELLED = 1e-9  # an error this far below ‖X‖² has too few digits left, and is summed directly

@@ -18,7 +18,7 @@ from conefactor.fit.rules import Rules
 from conefactor.fit.rules.rule import Measured
 from conefactor.fit.stopping import Stopping
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factor, Factors
+from conefactor.model import Factor, Factors
 from conefactor.results import StopReason
 
 Progress = Callable[[int, float], object]

@@ -8,12 +8,9 @@ import numpy as np
 
 from conefactor.errors import InputError
 from conefactor.matrix.prepare import Prepared
-from conefactor.model.constraint import Constraint
-from conefactor.model.loss import Loss
+from conefactor.model import Constraint, FactorModel, Loss, Penalty
 from conefactor.model.losses import LOSSES, beta_divergence
-from conefactor.model.objective import FactorModel
 from conefactor.model.penalties.elastic_net import elastic_net
-from conefactor.model.penalty import Penalty
 
 Strength = float | tuple[float, float]  # for both factors, or for W and for H
 Terms = Penalty | Constraint | Sequence[Penalty | Constraint] | None

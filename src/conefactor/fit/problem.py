@@ -18,8 +18,7 @@ from conefactor.fit.stopping import Stopping
 from conefactor.matrix.input.checks import checked_factor
 from conefactor.matrix.prepare import Prepared
 from conefactor.matrix.storage.support import STORAGES
-from conefactor.model.objective import FactorModel, Model
-from conefactor.model.units import Units
+from conefactor.model import FactorModel, Model, Units
 
 # With a smaller mean weight, filling the gaps from the model takes more steps than it saves.
 WELL_COVERED = 0.4

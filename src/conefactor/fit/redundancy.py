@@ -12,8 +12,7 @@ from scipy.linalg import lapack
 from conefactor.arrays import Array, Floats
 from conefactor.kernels.device import gram
 from conefactor.matrix.prepare import Prepared
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
+from conefactor.model import Factor, Loss
 
 MARGIN = 1.2  # over the edge of the noise's spectrum, in squared singular values
 ROUNDING = 1e-11  # of the largest squared singular value

@@ -11,8 +11,7 @@ from conefactor.fit.rules.mu import factor_floor
 from conefactor.kernels.device import CPU, gram
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.filled import filled
-from conefactor.model.factor import Factors
-from conefactor.model.objective import Model
+from conefactor.model import Factors, Model
 
 CANDIDATES = 64  # of the smallest components are tried as the spare one, since each costs k³
 

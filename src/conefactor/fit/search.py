@@ -13,7 +13,7 @@ from conefactor.fit.loop import Progress, Run, iterate
 from conefactor.fit.problem import Problem
 from conefactor.fit.revival import dead_components, reseeded, without_spare
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factors
+from conefactor.model import Factors
 
 MOSTLY_FULL = 0.6  # leaving out empty rows and columns pays if less than this share remains
 

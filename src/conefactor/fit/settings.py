@@ -13,8 +13,7 @@ from conefactor.fit.rules import SomeRule, rule_for
 from conefactor.fit.rules.newton import Newton
 from conefactor.matrix.prepare import Prepared, prepare
 from conefactor.matrix.storage.support import Needs
-from conefactor.model.loss import Loss
-from conefactor.model.objective import Model
+from conefactor.model import Loss, Model
 
 Init = str | tuple[ArrayLike | None, ArrayLike | None] | None
 Method = str | tuple[str | None, str | None] | None

@@ -25,9 +25,7 @@ from conefactor.matrix.input.checks import measured_factor
 from conefactor.matrix.prepare import prepare
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.support import Needs
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
-from conefactor.model.objective import FactorModel, Model
+from conefactor.model import Factor, FactorModel, Loss, Model
 
 NEWTON_STEPS = 1000  # ten are usual; a non-convex row can take hundreds
 ROUNDS = 10_000  # of bounds

@@ -17,8 +17,7 @@ from conefactor.matrix.input.checks import Weights, checked_weights
 from conefactor.matrix.input.table import Names, Table, as_table
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.support import Needs, check_support
-from conefactor.model.loss import Loss
-from conefactor.model.losses import FROBENIUS
+from conefactor.model import FROBENIUS, Loss
 
 SMALL = 1 << 15  # up to this many entries, float32 would save less time than it costs
 NAN_ADVICE = 'If these are missing values, pass missing="nan" to fit around them.'

@@ -10,7 +10,7 @@ from conefactor.errors import InputError
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.input.checks import checked_weights
 from conefactor.matrix.prepare import prepare
-from conefactor.model.losses import FROBENIUS
+from conefactor.model import FROBENIUS
 from conefactor.report.charts import POINTS, Curve
 from conefactor.report.profiles import ratio
 from conefactor.results import Factorization, on_host

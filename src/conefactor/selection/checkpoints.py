@@ -23,7 +23,7 @@ from conefactor.files.reading import blaming
 from conefactor.files.writing import atomic_path
 from conefactor.fit.problem import Problem
 from conefactor.kernels.device import to_host
-from conefactor.model.losses import FROBENIUS
+from conefactor.model import FROBENIUS
 
 Arrays = dict[str, Any]
 

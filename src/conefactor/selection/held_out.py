@@ -27,7 +27,7 @@ from conefactor.matrix.input.checks import checked_weights
 from conefactor.matrix.input.conversion import canonical
 from conefactor.matrix.input.table import Table
 from conefactor.matrix.prepare import Prepared
-from conefactor.model.factor import Factor
+from conefactor.model import Factor
 from conefactor.selection.checkpoints import Arrays
 from conefactor.selection.matching import unit
 from conefactor.selection.restarts import run_batch

@@ -18,9 +18,7 @@ from conefactor.fit.precision import SINGLE
 from conefactor.fit.rules import default_rules
 from conefactor.fit.stopping import Stopping
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factors
-from conefactor.model.losses import KL
-from conefactor.model.objective import Model
+from conefactor.model import KL, Factors, Model
 from conefactor.separable.anchor_words import as_shares
 from conefactor.separable.fits import remade
 

@@ -17,9 +17,8 @@ from conefactor.fit.precision import DOUBLE
 from conefactor.fit.rules import default_rules
 from conefactor.fit.stopping import Stopping
 from conefactor.matrix.storage.base import Matrix
+from conefactor.model import FROBENIUS, FactorModel, Model
 from conefactor.model.constraints.row_sums import RowSums
-from conefactor.model.losses import FROBENIUS
-from conefactor.model.objective import FactorModel, Model
 from conefactor.model.penalties.log_det import LogDet
 from conefactor.separable.subspace import Subspace
 

@@ -14,7 +14,7 @@ from conefactor.fit.init.svd import truncated_svd
 from conefactor.kernels.device import gram, to_host
 from conefactor.matrix.storage.base import Matrix, Operator
 from conefactor.matrix.storage.filled import filled
-from conefactor.model.factor import Factors
+from conefactor.model import Factors
 
 Start = Callable[[Matrix, int, FloatType, np.random.Generator], Factors]
 SpectralStart = Callable[[Operator, int, FloatType, np.random.Generator], Factors]

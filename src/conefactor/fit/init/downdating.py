@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from conefactor.arrays import Array, Booleans, FloatType
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factors
+from conefactor.model import Factors
 
 Entries: TypeAlias = Array | csr_array
 

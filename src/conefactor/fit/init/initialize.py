@@ -13,8 +13,7 @@ from conefactor.fit.rules.mu import factor_floor
 from conefactor.kernels.device import gram, to_host
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.filled import filled
-from conefactor.model.factor import Factor, Factors
-from conefactor.model.objective import Model
+from conefactor.model import Factor, Factors, Model
 
 FAR_OFF = 2.0**30  # a caller's W this far from X's scale would overflow float32
 

@@ -10,7 +10,7 @@ from conefactor.arrays import FloatType
 from conefactor.fit.init.svd import truncated_svd
 from conefactor.kernels.device import to_host
 from conefactor.matrix.storage.base import Operator
-from conefactor.model.factor import Factors
+from conefactor.model import Factors
 
 
 def nndsvd(X: Operator, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:

@@ -18,9 +18,7 @@ from conefactor.fit.rules.mu import factor_floor
 from conefactor.fit.stopping import Stopping
 from conefactor.kernels.device import to_host
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factors
-from conefactor.model.losses import FROBENIUS
-from conefactor.model.objective import FactorModel, Model
+from conefactor.model import FROBENIUS, FactorModel, Factors, Model
 
 WARM_UP_ITERATIONS = 6
 THOROUGH_ITERATIONS = 100

@@ -34,11 +34,8 @@ from conefactor.fit.settings import Settings
 from conefactor.fit.solve_weights import best_weights
 from conefactor.matrix.prepare import Prepared
 from conefactor.matrix.storage.base import GradientParts, Matrix
-from conefactor.model.factor import Factor, Factors
-from conefactor.model.losses import FROBENIUS
-from conefactor.model.objective import FactorModel, Model
+from conefactor.model import FROBENIUS, Factor, FactorModel, Factors, Model, Units
 from conefactor.model.penalties.elastic_net import elastic_net
-from conefactor.model.units import Units
 
 FIRST_ITERATIONS = 10  # of the ordinary loop, on the first batch
 ROWS_A_COMPONENT = 5  # with fewer, a fit of the first batch would only memorise it

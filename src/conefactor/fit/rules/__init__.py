@@ -9,8 +9,7 @@ from conefactor.fit.rules.mu import MU
 from conefactor.fit.rules.newton import Newton
 from conefactor.fit.rules.rule import Rule
 from conefactor.kernels.device import CPU, Device
-from conefactor.model.loss import Loss
-from conefactor.model.objective import FactorModel, Model
+from conefactor.model import FactorModel, Loss, Model
 
 SomeRule = Rule[Any]  # whatever its parts
 

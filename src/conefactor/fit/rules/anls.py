@@ -13,8 +13,7 @@ import numpy as np
 from conefactor.arrays import Array
 from conefactor.fit.rules.rule import Rule
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
+from conefactor.model import Factor, Loss
 
 
 class NormalEquations(NamedTuple):

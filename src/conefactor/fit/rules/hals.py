@@ -9,7 +9,7 @@ next (Ang and Gillis 2019), almost never raises the objective, and needs no seco
 """
 
 from conefactor.fit.rules.anls import ANLS, NormalEquations
-from conefactor.model.factor import Factor
+from conefactor.model import Factor
 
 SWEEPS = 12  # at most; well-separated components need two or three
 

@@ -11,9 +11,7 @@ import numpy as np
 from conefactor.arrays import Array, FloatType
 from conefactor.fit.rules.rule import Rule
 from conefactor.matrix.storage.base import GradientParts, Matrix
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
-from conefactor.model.penalty import Quadratic
+from conefactor.model import Factor, Loss, Quadratic
 
 
 def factor_floor(dtype: FloatType) -> float:

@@ -12,7 +12,7 @@ from conefactor.arrays import Array
 from conefactor.fit.rules.rule import Rule
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factor
+from conefactor.model import Factor
 
 
 class WholeRows(NamedTuple):

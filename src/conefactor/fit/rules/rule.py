@@ -9,9 +9,7 @@ from typing import ClassVar, Generic, Protocol, TypeVar
 from conefactor.arrays import Array
 from conefactor.kernels.device import Device
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
-from conefactor.model.objective import FactorModel
+from conefactor.model import Factor, FactorModel, Loss
 
 
 class Measured(Protocol):

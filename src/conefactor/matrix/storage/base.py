@@ -15,8 +15,7 @@ from scipy.sparse import csr_array
 from conefactor.arrays import Array, FloatType, Integers, Order
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.kernels.device import CPU, Device
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
+from conefactor.model import Factor, Loss
 
 Total = TypeVar("Total")  # a number or an array, or tuples of them, which add up over blocks
 RowIndex = slice | Sequence[int] | Integers

@@ -13,8 +13,7 @@ from conefactor.errors import InputError
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex, Total
 from conefactor.matrix.storage.sources import Result, Source
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
+from conefactor.model import Factor, Loss
 
 
 class Blocks(Matrix):

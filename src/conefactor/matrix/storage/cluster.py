@@ -17,7 +17,7 @@ from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.input import lazy
 from conefactor.matrix.storage.base import Total
 from conefactor.matrix.storage.sources import Block, Own, Result, Source, Spread, added
-from conefactor.model.factor import Factor
+from conefactor.model import Factor
 
 if TYPE_CHECKING:
     from distributed import Client, Future

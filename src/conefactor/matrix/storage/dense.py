@@ -10,7 +10,7 @@ from conefactor.kernels.cpu.dense_gradient import BOTH, NUMERATOR, RESIDUAL, gra
 from conefactor.kernels.cpu.dense_product import product
 from conefactor.kernels.cpu.row_solver import RowProblem, solve_dense
 from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex
-from conefactor.model.loss import Loss
+from conefactor.model import Loss
 
 
 class Form(NamedTuple):

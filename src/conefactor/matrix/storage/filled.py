@@ -7,7 +7,7 @@ import numpy as np
 from conefactor.arrays import Array, FloatType
 from conefactor.kernels.device import Device
 from conefactor.matrix.storage.base import Matrix, Operator
-from conefactor.model.losses import FROBENIUS
+from conefactor.model import FROBENIUS
 
 
 class Filled(NamedTuple):

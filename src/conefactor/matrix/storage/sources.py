@@ -10,7 +10,7 @@ import numpy as np
 
 from conefactor.arrays import Array
 from conefactor.matrix.storage.base import Total
-from conefactor.model.factor import Factor
+from conefactor.model import Factor
 
 Block = TypeVar("Block")
 Own = TypeVar("Own")  # what belongs to one block's rows

@@ -15,8 +15,7 @@ from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex
 from conefactor.matrix.storage.blocks import Blocks
 from conefactor.matrix.storage.dense import Dense, Form, root_of
 from conefactor.matrix.storage.sources import OnDemand
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
+from conefactor.model import Factor, Loss
 
 SLAB = 1 << 20  # entries of scratch space, where a loss has to visit every zero
 ENTRY_BY_ENTRY = 1 << 28  # beyond this many, a Frobenius error comes from Gram matrices

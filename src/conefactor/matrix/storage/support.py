@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from conefactor.errors import InputError
-from conefactor.model.loss import Loss
+from conefactor.model import Loss, Model
 from conefactor.model.losses import FROBENIUS, Beta, Frobenius, ItakuraSaito, KullbackLeibler
-from conefactor.model.objective import Model
 
 
 class Needs(NamedTuple):

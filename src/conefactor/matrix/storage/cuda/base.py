@@ -12,7 +12,7 @@ from conefactor.kernels.cuda.card import CUDA, require_memory
 from conefactor.kernels.cuda.language import SCRATCH, UNROLLED, WIDTHS
 from conefactor.matrix.storage.base import GradientParts, Matrix
 from conefactor.matrix.storage.cuda import newton
-from conefactor.model.loss import Loss
+from conefactor.model import Loss
 
 MAX_K = WIDTHS[-1]  # a row of V must fit in shared memory several times over
 FACTOR_COPIES = 8  # in float64: the loop's, the best so far, products and temporaries

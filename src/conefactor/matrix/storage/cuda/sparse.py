@@ -13,8 +13,7 @@ from conefactor.kernels.cuda.language import SCRATCH
 from conefactor.kernels.cuda.sparse_pass import Segments, sparse_pass
 from conefactor.matrix.storage.cuda.base import CudaMatrix
 from conefactor.matrix.storage.sparse import ENTRY_BY_ENTRY
-from conefactor.model.factor import Factor
-from conefactor.model.loss import Loss
+from conefactor.model import Factor, Loss
 
 
 class Entries:

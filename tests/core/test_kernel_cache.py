@@ -1,6 +1,9 @@
 """The cache leans on private parts of Numba, so these tests tell when a release moves them."""
 
+import os
+import subprocess
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -52,3 +55,29 @@ def test_a_full_disk_stops_nothing_and_leaves_no_stale_code(run, monkeypatch):
         patch.setattr(IndexDataCacheFile, "_save_data", full)
         assert run(2) == (2, 0)
     assert run(2) == (2, 0)
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_damaged_file_is_compiled_again_and_replaced(run, pattern, kept):
+    run(1)
+    [file] = Path(sys.modules["conefactor.outer"].outer.stats.cache_path).glob(pattern)
+    content = file.read_bytes()
+    file.write_bytes(content[: int(kept * len(content))])
+    assert [run(1), run(1)] == [(1, 0), (1, 1)]
+
+
+def test_the_process_that_compiles_gives_the_same_bits_as_the_next(tmp_path):
+    script = """
+import numpy as np
+from conefactor.kernels.cpu.least_squares import solve_rows
+random = np.random.default_rng(0)
+V = random.random((60, 20))
+print(solve_rows(random.random((50, 60)) ** 6 @ V, V.T @ V)[0].tobytes().hex())
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    compiling, loading = (
+        subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2)
+    )
+    assert list(tmp_path.rglob("*.nbc"))
+    assert compiling == loading

@@ -1,12 +1,14 @@
 """A CSR matrix as kernels take it, and the sum over a row that they share."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from conefactor.arrays import Array, Integers
 from conefactor.kernels.runtime.blocks import block_size
 from conefactor.kernels.runtime.jit import inlined
-from conefactor.kernels.runtime.memory import load
+from conefactor.kernels.runtime.memory import Pointer, load
+from conefactor.kernels.runtime.simd import Vector
 
 ROW_COST = 4  # a row costs about as much as this many entries
 
@@ -14,19 +16,20 @@ ROW_COST = 4  # a row costs about as much as this many entries
 class Rows(NamedTuple):
     """Row i's entries are ``values[starts[i] : starts[i + 1]]``, in those ``columns``."""
 
-    values: Any
-    starts: Any  # int64
-    columns: Any  # int32
-    weights: Any  # one for each entry, or none at all
+    values: Array
+    starts: Integers  # int64
+    columns: Integers  # int32
+    weights: Array  # one for each entry, or none at all
 
     @property
     def longest(self) -> int:
         """The most entries in a row."""
         return int((self.starts[1:] - self.starts[:-1]).max())
 
-    def cuts(self, cost: float) -> tuple[Any, float]:
+    def cuts(self, cost: float) -> tuple[Integers, float]:
         """Row numbers that part blocks of equal work, and the work, at this cost an entry."""
-        m, entries = len(self.starts) - 1, len(self.values)
+        m = len(self.starts) - 1
+        entries = len(self.values)
         work = (entries + ROW_COST * m) * cost
         rows = block_size(m, work)
         if rows >= m:
@@ -36,14 +39,16 @@ class Rows(NamedTuple):
         return np.sort(np.concatenate((heavy, np.arange(0, m, 2 * rows), (m,)))), work
 
 
-def vector_bytes(V: Any) -> int:
+def vector_bytes(V: Array) -> int:
     """The width of the vectors that hold V's rows. Kernels are compiled for these few only."""
     size = V.shape[1] * V.itemsize
     return 64 if size <= 64 else 128 if size <= 128 else 256
 
 
 @inlined
-def sum_of_rows(factors: Any, columns: Any, count: int, V: Any, c: int, zero: Any) -> Any:
+def sum_of_rows(
+    factors: Pointer[float], columns: Pointer[int], count: int, V: Array, c: int, zero: Vector
+) -> Vector:
     """``sum(factors[e] * V[columns[e], c:] for e < count)``, one vector of it."""
     s0 = s1 = s2 = s3 = zero  # four chains hide the latency of a multiply-add
     for e in range(0, count - 3, 4):

@@ -3,10 +3,9 @@
 The model exists only as 64 tiles at a time. NaN in X marks a missing entry.
 """
 
-from typing import Any
-
 import numpy as np
 
+from conefactor.arrays import Array, Floats, Integers
 from conefactor.kernels.cpu.dense_product import DEPTH, FAR, ask_for, cut
 from conefactor.kernels.cpu.tiles import GROUP, SPARE, multiply_add, read_tiles
 from conefactor.kernels.runtime.blocks import BlockKernel, claim
@@ -27,33 +26,37 @@ RESIDUAL, NUMERATOR, BOTH = range(3)
 
 @BlockKernel
 def _gradient(
-    queue: Any,
-    Xt: Any,
-    Wt: Any,
+    queue: Integers,
+    Xt: Array,
+    Wt: Array,
     loss: EntryLoss,
     scale: float,
-    weights: Any,
-    V: Any,
-    Ut: Any,
+    weights: Array,
+    V: Array,
+    Ut: Array,
     floor: float,
     terms: int,
     measure: bool,
-    out: Any,
-    losses: Any,
+    out: Array,
+    losses: Floats,
     rows: int,
     columns: int,
 ) -> None:
     n, m = Xt.shape
-    k, wanted, zero = Wt.shape[0], Ut.shape[0], zeros(Wt, TILE_BYTES)
-    width, row_blocks = lanes(zero), (m + rows - 1) // rows
-    room, outputs = wanted + GROUP, 2 if terms == BOTH else 1
+    k, wanted = Wt.shape[0], Ut.shape[0]
+    zero = zeros(Wt, TILE_BYTES)
+    width = lanes(zero)
+    row_blocks = (m + rows - 1) // rows
+    room = wanted + GROUP
+    outputs = 2 if terms == BOTH else 1
     x = scratch(zero, 3 * DEPTH + k + 2 * room + 4 * SPARE)
     y = after(x, DEPTH + SPARE)
     u = after(y, DEPTH + SPARE)
     w = after(u, DEPTH + SPARE)
     sums = after(w, k + SPARE)
     for block in claim(queue):
-        part, top = block // row_blocks, block % row_blocks * rows
+        part = block // row_blocks
+        top = block % row_blocks * rows
         right = min(n, (part + 1) * columns)
         divergence = 0.0
         for i in range(top, min(m, top + rows), width):
@@ -73,13 +76,13 @@ def _gradient(
                 for p in range(depth):
                     if m * n > FAR:
                         ask_for(Xt, j + DEPTH, i, width, p, DEPTH)
-                    entry, weight = x[p], u[p] if weights.size else inside
+                    entry = x[p]
+                    weight = u[p] if weights.size else inside
                     numerator, denominator = loss.gradient_parts(entry, y[p])
                     if measure:
                         lost += weighted(loss.value(entry, y[p]), entry, weight)
-                    x[p] = weighted(
-                        numerator - denominator if terms == RESIDUAL else numerator, entry, weight
-                    )
+                    term = numerator - denominator if terms == RESIDUAL else numerator
+                    x[p] = weighted(term, entry, weight)
                     if terms == BOTH:
                         y[p] = weighted(denominator, entry, weight)
                 divergence += total(lost)
@@ -93,45 +96,32 @@ def _gradient(
 
 
 def gradient(
-    X: Any,
+    X: Array,
     scale: float,
-    weights: Any,
-    W: Any,
-    V: Any,
-    U: Any,
+    weights: Array | None,
+    W: Array,
+    V: Array,
+    U: Array,
     loss: EntryLoss,
     terms: int,
     measure: bool,
-) -> tuple[Any, float]:
+) -> tuple[tuple[Array, ...], float]:
     """The weighted terms of the divergence of ``scale * X`` from W Vᵀ, each times U.
 
     The products come as one or two column-major matrices, and with them the divergence
     if it is to be measured. ``weights`` is None or has X's shape and W's dtype.
     """
     m, n = X.shape
-    outputs, wanted = 1 + (terms == BOTH), U.shape[1]
+    outputs = 1 + (terms == BOTH)
+    wanted = U.shape[1]
     work = m * n * (W.shape[1] + outputs * wanted + loss.cost)
     rows, columns, blocks, parts = cut(m, n, work)
-    out, losses = np.empty((parts * outputs * wanted, m), W.dtype), np.empty(blocks)
+    out = np.empty((parts * outputs * wanted, m), W.dtype)
+    losses = np.empty(blocks)
     weights = np.empty((0, 0), W.dtype) if weights is None else weights.T
-    _gradient(
-        blocks,
-        work,
-        X.T,
-        W.T if W.flags.forc else W.T.copy(),
-        loss,
-        scale,
-        weights,
-        V,
-        U.T,
-        model_floor(W.dtype),
-        terms,
-        measure,
-        out,
-        losses,
-        rows,
-        columns,
-    )
+    Wt = W.T if W.flags.forc else W.T.copy()
+    inputs = X.T, Wt, loss, scale, weights, V, U.T, model_floor(W.dtype)
+    _gradient(blocks, work, *inputs, terms, measure, out, losses, rows, columns)
     if parts > 1:
         out = out.reshape(parts, outputs * wanted, m).sum(axis=0)
     return (out[:wanted].T, out[wanted:].T) if terms == BOTH else (out.T,), sum(losses.tolist())

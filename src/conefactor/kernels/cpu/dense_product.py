@@ -5,10 +5,10 @@ when k is small.
 """
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from conefactor.arrays import Array, Integers
 from conefactor.kernels.cpu.tiles import GROUP, SPARE, multiply_add, read_tiles
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.jit import lean
@@ -22,7 +22,7 @@ FEW_ROWS = 2048  # with fewer, threads share out the columns and add up their pr
 
 
 @lean
-def ask_for(Xt: Any, j: int, i: int, width: int, part: int, parts: int) -> None:
+def ask_for(Xt: Array, j: int, i: int, width: int, part: int, parts: int) -> None:
     """Prefetch one of several parts of ``Xt[j : j + DEPTH, i : i + width]``."""
     line = 64 // Xt.itemsize
     if Xt.strides[1] == Xt.itemsize:
@@ -36,13 +36,14 @@ def ask_for(Xt: Any, j: int, i: int, width: int, part: int, parts: int) -> None:
 
 
 @lean
-def _stream_in(Xt: Any, start: int, stop: int, top: int, bottom: int) -> float:
+def _stream_in(Xt: Array, start: int, stop: int, top: int, bottom: int) -> float:
     """Read one entry of each cache line of ``Xt[start:stop, top:bottom]``, in the order of memory.
 
     A tile that is to be transposed comes from 64 places, which the processor cannot foresee.
     Reading ahead like this, a row of X at a time, makes a large product 1.5x faster at small k.
     """
-    seen, line = 0.0, 64 // Xt.itemsize
+    seen = 0.0
+    line = 64 // Xt.itemsize
     for i in range(top, bottom):
         for j in range(start, stop, line):
             seen += item(Xt, j, i)
@@ -50,20 +51,28 @@ def _stream_in(Xt: Any, start: int, stop: int, top: int, bottom: int) -> float:
 
 
 @BlockKernel
-def _product(queue: Any, Xt: Any, H: Any, scale: float, out: Any, rows: int, columns: int) -> None:
+def _product(
+    queue: Integers, Xt: Array, H: Array, scale: float, out: Array, rows: int, columns: int
+) -> None:
     """``out = scale * H @ Xt``; with the columns of X in several parts, one such result each."""
     n, m = Xt.shape
-    k, zero = H.shape[0], zeros(H, TILE_BYTES)
-    width, groups, row_blocks = lanes(zero), (k + GROUP - 1) // GROUP, (m + rows - 1) // rows
+    k = H.shape[0]
+    zero = zeros(H, TILE_BYTES)
+    width = lanes(zero)
+    groups = (k + GROUP - 1) // GROUP
+    row_blocks = (m + rows - 1) // rows
     tiles = scratch(zero, DEPTH + k + 2 * SPARE)
     sums = after(tiles, DEPTH + SPARE)
     # X is read in the order of its memory: a few columns of all rows, or all columns of a few.
-    turned, far = Xt.strides[1] != Xt.itemsize, m * n > FAR
+    turned = Xt.strides[1] != Xt.itemsize
+    far = m * n > FAR
     streamed = turned and far and k < 40  # with more to compute, prefetching hides the wait better
     run = BAND if streamed else columns if turned else DEPTH * min(1 + k // 24, 8)
     for block in claim(queue):
-        part, top = block // row_blocks, block % row_blocks * rows
-        bottom, left, right = min(m, top + rows), part * columns, min(n, (part + 1) * columns)
+        part = block // row_blocks
+        top = block % row_blocks * rows
+        bottom = min(m, top + rows)
+        left, right = part * columns, min(n, (part + 1) * columns)
         for start in range(left, right, run):
             stop = min(right, start + run)
             for i in range(top, bottom, width):
@@ -96,7 +105,7 @@ def cut(m: int, n: int, work: float) -> tuple[int, int, int, int]:
     return rows, n, -(-m // rows), 1
 
 
-def product(X: Any, scale: float, V: Any) -> Any:
+def product(X: Array, scale: float, V: Array) -> Array:
     """``scale * X @ V``, column-major and in V's dtype."""
     m, n = X.shape
     k = V.shape[1]

@@ -6,14 +6,13 @@ swap every entry that breaks the conditions (block principal pivoting; Júdice a
 can cycle, so later rounds move one entry at a time and always descend (Lawson and Hanson).
 """
 
-from typing import Any
-
 import numpy as np
 
+from conefactor.arrays import Array, Integers
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
-from conefactor.kernels.runtime.jit import lean
-from conefactor.kernels.runtime.memory import after, item, numbers, release, scratch
-from conefactor.kernels.runtime.simd import zeros
+from conefactor.kernels.runtime.jit import inlined, lean
+from conefactor.kernels.runtime.memory import Pointer, after, item, numbers, release, scratch
+from conefactor.kernels.runtime.simd import Vector, zeros
 
 LANES = 8  # G's rows are padded to whole vectors of this many float64
 VECTOR_BYTES = 8 * LANES
@@ -34,15 +33,25 @@ def work_vectors(k: int) -> int:
 
 
 @lean
-def _solve_on(G: Any, p: Any, k: int, chosen: Any, size: int, work: Any) -> None:
+def _solve_on(
+    G: Pointer[Vector],
+    p: Pointer[float],
+    k: int,
+    chosen: Pointer[int],
+    size: int,
+    work: Pointer[Vector],
+) -> None:
     """Solve the chosen equations for the chosen unknowns, by L D Lᵀ, into ``work``'s first row."""
     width = row_vectors(k)
     stride = width * LANES
-    z, pivots, factors = numbers(work), numbers(after(work, width)), numbers(after(work, 2 * width))
+    z = numbers(work)
+    pivots = numbers(after(work, width))
+    factors = numbers(after(work, 2 * width))
     U = after(work, 3 * width)  # rows of D Lᵀ, with the right-hand side as one more column
     g, u = numbers(G), numbers(U)
     for a in range(size):
-        row, source = after(u, a * stride), after(g, chosen[a] * stride)
+        row = after(u, a * stride)
+        source = after(g, chosen[a] * stride)
         for b in range(a, size):
             row[b] = source[chosen[b]]
         row[size] = p[chosen[a]]
@@ -63,80 +72,164 @@ def _solve_on(G: Any, p: Any, k: int, chosen: Any, size: int, work: Any) -> None
             z[b] -= u[b * stride + a] * z[a]
 
 
+@inlined
+def _guess(
+    G: Pointer[Vector],
+    p: Pointer[float],
+    x: Pointer[float],
+    k: int,
+    Gx: Pointer[Vector],
+    chosen: Pointer[int],
+) -> int:
+    """Coordinate descent from x, with ``Gx`` zeros. Chooses and counts the positive entries."""
+    width = row_vectors(k)
+    for sweep in range(1 + min(k // 6, 6)):
+        size = 0
+        for c in range(k):
+            old = x[c] if sweep else 0.0
+            curvature = numbers(G)[c * (width * LANES + 1)]
+            new = max(0.0, old + (p[c] - numbers(Gx)[c]) / curvature) if sweep else x[c]
+            x[c] = new if curvature > 0 else 0.0
+            if x[c] != old:
+                for v in range(width):
+                    Gx[v] += (x[c] - old) * G[c * width + v]
+            chosen[size] = c
+            size += x[c] > 0
+    return size
+
+
+@inlined
+def _ratio_test(
+    x: Pointer[float], z: Pointer[float], chosen: Pointer[int], size: int
+) -> tuple[float, int]:
+    """How far x can go toward z and stay nonnegative, and the entry that blocks it, or -1."""
+    step = 1.0
+    blocking = -1
+    for a in range(size):
+        c = chosen[a]
+        if z[a] < 0 and x[c] < step * (x[c] - z[a]):
+            step = x[c] / (x[c] - z[a])
+            blocking = c
+    return step, blocking
+
+
+@inlined
+def _move(
+    G: Pointer[Vector],
+    x: Pointer[float],
+    k: int,
+    Gx: Pointer[Vector],
+    z: Pointer[float],
+    chosen: Pointer[int],
+    size: int,
+    step: float,
+    blocking: int,
+) -> tuple[int, float]:
+    """Move x toward z. Entries that reach zero leave, marked -1 so that they cannot enter at once.
+
+    ``Gx`` starts as zeros. Gives how many entries stay, and x's squared size by G's diagonal.
+    """
+    width = row_vectors(k)
+    kept = 0
+    magnitude = 0.0
+    for a in range(size):
+        c = chosen[a]
+        new = x[c] + step * (z[a] - x[c]) if blocking >= 0 else z[a]
+        for v in range(width):
+            Gx[v] += new * G[c * width + v]
+        magnitude += new * new * numbers(G)[c * (width * LANES + 1)]
+        x[c] = -1.0 if c == blocking or new <= 0 else new
+        chosen[kept] = c
+        kept += x[c] > 0
+    return kept, magnitude
+
+
+@inlined
+def _entering(
+    G: Pointer[Vector],
+    p: Pointer[float],
+    x: Pointer[float],
+    k: int,
+    Gx: Pointer[Vector],
+    entering: Pointer[int],
+    magnitude: float,
+    bold: bool,
+) -> int:
+    """List and count the zeros of x that want to grow: all if ``bold``, or else the steepest."""
+    diagonal = row_vectors(k) * LANES + 1
+    count = 0
+    steepest = 0.0
+    for c in range(k):
+        slope = p[c] - numbers(Gx)[c]
+        curvature = numbers(G)[c * diagonal]
+        wants = x[c] == 0 and slope > 0 and curvature > 0
+        if wants and slope * slope > ROUNDING * ROUNDING * k * curvature * magnitude:
+            if bold:
+                entering[count] = c
+                count += 1
+            elif slope * slope >= steepest * curvature:
+                entering[0] = c
+                count = 1
+                steepest = slope * slope / curvature
+    return count
+
+
 @lean
-def solve_row(G: Any, p: Any, x: Any, k: int, work: Any, chosen: Any, zero: Any) -> bool:
+def solve_row(
+    G: Pointer[Vector],
+    p: Pointer[float],
+    x: Pointer[float],
+    k: int,
+    work: Pointer[Vector],
+    chosen: Pointer[int],
+    zero: Vector,
+) -> bool:
     """Make x optimal, starting from where it is; whether the optimality conditions then hold.
 
     G is k rows of ``row_vectors(k)`` vectors. ``work`` starts out as zeros; ``chosen`` is room for
     k integers.
     """
     width = row_vectors(k)
-    g, diagonal = numbers(G), width * LANES + 1
-    pulls, work = work, after(work, width)  # G x
-    pull, z = numbers(pulls), numbers(work)
+    Gx = work
+    solution = after(work, width)
+    z = numbers(solution)
     for v in range(width):
-        pulls[v] = zero
-    size = 0
-    for sweep in range(1 + min(k // 6, 6)):
-        size = 0
-        for c in range(k):
-            old, curvature = x[c] if sweep else 0.0, g[c * diagonal]
-            new = max(0.0, old + (p[c] - pull[c]) / curvature) if sweep else x[c]
-            x[c] = new if curvature > 0 else 0.0
-            if x[c] != old:
-                for v in range(width):
-                    pulls[v] += (x[c] - old) * G[c * width + v]
-            chosen[size] = c
-            size += x[c] > 0
+        Gx[v] = zero
+    size = _guess(G, p, x, k, Gx, chosen)
     newest = -1
     for turn in range(BOLD_ROUNDS + 30 * k):
-        _solve_on(G, p, k, chosen, size, work)
-        bold, step, blocking = turn < BOLD_ROUNDS, 1.0, -1
-        for a in range(size):
-            c = chosen[a]
-            if not bold and z[a] < 0 and x[c] < step * (x[c] - z[a]):
-                step, blocking = x[c] / (x[c] - z[a]), c
+        bold = turn < BOLD_ROUNDS
+        _solve_on(G, p, k, chosen, size, solution)
+        step, blocking = _ratio_test(x, z, chosen, 0 if bold else size)
         if blocking >= 0 and blocking == newest and step == 0:
             return True  # the entry that asked to enter did so by a rounding error
         for v in range(width):
-            pulls[v] = zero
-        kept, size, magnitude = size, 0, 0.0
-        for a in range(kept):
-            c = chosen[a]
-            new = x[c] + step * (z[a] - x[c]) if blocking >= 0 else z[a]
-            for v in range(width):
-                pulls[v] += new * G[c * width + v]
-            magnitude += new * new * g[c * diagonal]
-            x[c] = -1.0 if c == blocking or new <= 0 else new  # -1: it may not enter again now
-            chosen[size] = c
-            size += x[c] > 0
-        settled, newest, steepest = size == kept, -1, 0.0
-        for c in range(k):
-            slope, curvature = p[c] - pull[c], g[c * diagonal]
-            wants = x[c] == 0 and slope > 0 and curvature > 0 and blocking < 0
-            x[c] = max(x[c], 0.0)
-            if wants and slope * slope > ROUNDING * ROUNDING * k * curvature * magnitude:
-                settled = False
-                if bold:
-                    chosen[size] = c
-                    size += 1
-                elif slope * slope >= steepest * curvature:
-                    newest, steepest = c, slope * slope / curvature
-        if settled:
+            Gx[v] = zero
+        kept, magnitude = _move(G, x, k, Gx, z, chosen, size, step, blocking)
+        entered = 0
+        if blocking < 0:
+            entered = _entering(G, p, x, k, Gx, after(chosen, kept), magnitude, bold)
+        if kept == size and not entered:
             return True
-        if newest >= 0:
-            chosen[size] = newest
-            size += 1
+        for c in range(k):
+            x[c] = max(x[c], 0.0)
+        newest = chosen[kept] if entered and not bold else -1
+        size = kept + entered
     return False
 
 
 @BlockKernel
-def _solve_rows(queue: Any, P: Any, G: Any, X: Any, failures: Any, rows: int) -> None:
+def _solve_rows(
+    queue: Integers, P: Array, G: Array, X: Array, failures: Integers, rows: int
+) -> None:
     m, k = P.shape
-    zero, width = zeros(G, VECTOR_BYTES), row_vectors(k)
+    zero = zeros(G, VECTOR_BYTES)
+    width = row_vectors(k)
     count = (k + 2) * width + work_vectors(k)
-    gram, chosen = scratch(zero, count), scratch(k, k + 1)
+    gram = scratch(zero, count)
+    chosen = scratch(k, k + 1)
     p, x = numbers(after(gram, k * width)), numbers(after(gram, (k + 1) * width))
+    work = after(gram, (k + 2) * width)
     for v in range(count):
         gram[v] = zero
     for c in range(k):
@@ -146,16 +239,14 @@ def _solve_rows(queue: Any, P: Any, G: Any, X: Any, failures: Any, rows: int) ->
         for i in range(block * rows, min(m, (block + 1) * rows)):
             for c in range(k):
                 p[c], x[c] = item(P, i, c), item(X, i, c)
-            failures[block] += not solve_row(
-                gram, p, x, k, after(gram, (k + 2) * width), chosen, zero
-            )
+            failures[block] += not solve_row(gram, p, x, k, work, chosen, zero)
             for c in range(k):
                 X[i, c] = x[c]
     release(gram)
     release(chosen)
 
 
-def solve_rows(P: Any, G: Any, start: Any = None) -> tuple[Any, int]:
+def solve_rows(P: Array, G: Array, start: Array | None = None) -> tuple[Array, int]:
     """The optimal row for each row of P, and how many failed the optimality conditions.
 
     P and G are float64, and G is positive definite. A ``start`` near the answer saves rounds.

@@ -7,10 +7,9 @@ with s = momentum (F - last) / F. Hien, Leplat and Gillis extrapolate rising ent
 a second sequence; this heavy-ball form is as quick and keeps one array fewer.
 """
 
-from typing import Any
-
 import numpy as np
 
+from conefactor.arrays import Array, Integers
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.elementary import power_of
 from conefactor.kernels.runtime.memory import item, load, store
@@ -19,15 +18,15 @@ from conefactor.kernels.runtime.simd import REGISTER_BYTES, lanes, maximum, wher
 
 @BlockKernel
 def _multiply(
-    queue: Any,
-    F: Any,
-    out: Any,
-    denominator: Any,
+    queue: Integers,
+    F: Array,
+    out: Array,
+    denominator: Array,
     l1: float,
     l2: float,
     power: float,
     floor: float,
-    last: Any,
+    last: Array,
     momentum: float,
     rows: int,
 ) -> None:
@@ -52,16 +51,16 @@ def _multiply(
 
 
 def multiply(
-    F: Any,
-    numerator: Any,
-    denominator: Any,
+    F: Array,
+    numerator: Array,
+    denominator: Array,
     l1: float,
     l2: float,
     power: float,
     floor: float,
-    last: Any,
+    last: Array,
     momentum: float,
-) -> Any:
+) -> Array:
     """The new F, no entry of it below the floor, written over the numerator.
 
     The denominator has F's shape, or is one row that serves for all.

@@ -2,21 +2,21 @@
 
 The row w lowers  sum_j u_j d(x_j, v_j·w) + linear·w + ridge·w²/2  over w >= 0. A step minimises
 the quadratic model exactly, on the entries that are positive or want to grow, and a long step is
-halved until the objective falls. The Hessian is kept while the model V w has hardly moved. For least
-squares the quadratic model is the objective, and one step solves the row.
+halved until the objective falls. The Hessian is kept while the model V w has hardly moved. For
+least squares the quadratic model is the objective, and one step solves the row.
 
 Lanes run across the row's entries, so each call is independent of every other row.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from conefactor.kernels.cpu.least_squares import LANES, row_vectors, solve_row, work_vectors
 from conefactor.kernels.cpu.tiles import add_gram
 from conefactor.kernels.runtime.elementary import sqrt
 from conefactor.kernels.runtime.entry_loss import EntryLoss, weighted
 from conefactor.kernels.runtime.jit import inlined, lean
-from conefactor.kernels.runtime.memory import after, numbers, release, scratch
-from conefactor.kernels.runtime.simd import greatest, maximum, total, where_above
+from conefactor.kernels.runtime.memory import Pointer, after, numbers, release, scratch
+from conefactor.kernels.runtime.simd import Vector, greatest, maximum, total, where_above
 
 PANEL = 32  # vectors of entries that go into the Hessian at once
 WARM_UP = 8  # multiplicative steps from a flat start, each far cheaper than Newton's
@@ -33,31 +33,41 @@ ANCHORS = 0.5
 class Space(NamedTuple):
     """One thread's scratch space. The caller fills the first four."""
 
-    x: Any  # the row's entries
-    u: Any  # their weights: zero past the end
-    v: Any  # for each vector of entries, k vectors of V
-    w: Any  # k numbers: the start, and then the answer
-    y: Any  # the model V w
-    dy: Any  # the curvature at each entry, and later the model's change
-    panel: Any
-    sums: Any
-    gram: Any
-    indices: Any
+    x: Pointer[Vector]  # the row's entries
+    u: Pointer[Vector]  # their weights: zero past the end
+    v: Pointer[Vector]  # for each vector of entries, k vectors of V
+    w: Pointer[float]  # k numbers: the start, then the answer; k each of slope, p, z, move follow
+    y: Pointer[Vector]  # the model V w
+    dy: Pointer[Vector]  # the curvature at each entry, and later the model's change
+    panel: Pointer[Vector]
+    sums: Pointer[Vector]
+    gram: Pointer[Vector]
+    indices: Pointer[int]
+
+
+class _Change(NamedTuple):
+    """What a whole step does to the objective."""
+
+    descent: float  # its fall, to first order
+    slope: float  # of the penalties
+    curve: float  # of the penalties
 
 
 @lean
-def make_space(entries: int, k: int, zero: Any) -> Space:
-    count, width = entries // LANES + 1, row_vectors(k)
+def make_space(entries: int, k: int, zero: Vector) -> Space:
+    count = entries // LANES + 1
+    width = row_vectors(k)
     squares = (k + 1) * width + work_vectors(k)
     size = count * (k + 4) + PANEL * (k + 1) + 2 * k + squares + 5 * width
     x = scratch(zero, size)
     for t in range(size):
         x[t] = zero
-    u, y, dy, v = after(x, count), after(x, 2 * count), after(x, 3 * count), after(x, 4 * count)
+    u, y, dy = after(x, count), after(x, 2 * count), after(x, 3 * count)
+    v = after(x, 4 * count)
     panel = after(v, count * k)
     sums = after(panel, PANEL * (k + 1))
     gram = after(sums, 2 * k)
-    w = numbers(after(gram, squares))  # and four more runs of k numbers
+    w = numbers(after(gram, squares))
     return Space(x, u, v, w, y, dy, panel, sums, gram, scratch(k, 2 * k + 2))
 
 
@@ -68,7 +78,9 @@ def release_space(space: Space) -> None:
 
 
 @lean
-def _combine(out: Any, v: Any, count: int, k: int, w: Any, zero: Any) -> None:
+def _combine(
+    out: Pointer[Vector], v: Pointer[Vector], count: int, k: int, w: Pointer[float], zero: Vector
+) -> None:
     """``out = V w`` at the row's entries."""
     for t in range(count):
         summed = zero
@@ -78,13 +90,13 @@ def _combine(out: Any, v: Any, count: int, k: int, w: Any, zero: Any) -> None:
 
 
 @inlined
-def _floored(x: Any, y: Any, loss: EntryLoss, largest: float) -> Any:
+def _floored(x: Vector, y: Vector, loss: EntryLoss, largest: float) -> Vector:
     return y if loss.quadratic else maximum(y, where_above(x, 0, x, largest) * FLOOR)
 
 
 @lean
-def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zero: Any) -> None:
-    """Sum the numerators and denominators for each component, and leave each entry's curvature in ``dy``."""
+def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zero: Vector) -> None:
+    """Sum each component's numerator and denominator, and leave the curvatures in ``dy``."""
     x, u, v, sums = s.x, s.u, s.v, s.sums
     for c in range(2 * k):
         sums[c] = zero
@@ -100,9 +112,11 @@ def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zer
 
 
 @lean
-def _hessian(s: Space, count: int, k: int, size: int, ridge: Any, zero: Any) -> None:
+def _hessian(s: Space, count: int, k: int, size: int, ridge: Pointer[float], zero: Vector) -> None:
     """The Hessian in the first ``size`` of ``indices``, as ``solve_row`` takes it."""
-    even, stride, hessian = size + size % 2, row_vectors(size) * LANES, numbers(s.gram)
+    even = size + size % 2
+    stride = row_vectors(size) * LANES
+    hessian = numbers(s.gram)
     for t in range(even * row_vectors(size)):
         s.gram[t] = zero
     entries = zero
@@ -129,7 +143,7 @@ def _hessian(s: Space, count: int, k: int, size: int, ridge: Any, zero: Any) -> 
 
 @lean
 def _divergence(
-    s: Space, count: int, step: float, loss: EntryLoss, largest: float, zero: Any
+    s: Space, count: int, step: float, loss: EntryLoss, largest: float, zero: Vector
 ) -> float:
     lost = zero
     for t in range(count):
@@ -137,25 +151,16 @@ def _divergence(
         if loss.unit_denominator:
             lost -= weighted(y, s.x[t], s.u[t])  # the sum of the model is in the linear term
         lost += weighted(loss.value(s.x[t], y), s.x[t], s.u[t])
-    return float(total(lost))
+    return total(lost)
 
 
 @lean
 def _step_length(
-    s: Space,
-    count: int,
-    loss: EntryLoss,
-    steep: bool,
-    largest: float,
-    descent: float,
-    slope: float,
-    curve: float,
-    zero: Any,
+    s: Space, count: int, loss: EntryLoss, steep: bool, largest: float, whole: _Change, zero: Vector
 ) -> tuple[float, float]:
     """How much of the change ``dy`` to take, and the largest share by which the model then moves.
 
-    The whole change lowers the objective by ``descent`` to first order; the penalties' change has
-    this slope and curve. The length is zero if no step gains more than a rounding error.
+    The length is zero if no step gains more than a rounding error.
     """
     fall = rise = zero
     for t in range(count):
@@ -171,7 +176,7 @@ def _step_length(
     before = _divergence(s, count, 0.0, loss, largest, zero)
     while step > 1e-9:
         change = _divergence(s, count, step, loss, largest, zero) - before
-        if change + step * (slope + step * curve) <= -1e-4 * step * descent:
+        if change + step * (whole.slope + step * whole.curve) <= -1e-4 * step * whole.descent:
             return step, moved
         step /= 2
     return 0.0, moved
@@ -179,11 +184,18 @@ def _step_length(
 
 @lean
 def _begin(
-    s: Space, count: int, k: int, loss: EntryLoss, linear: Any, cold: bool, fixed: int, zero: Any
+    s: Space,
+    count: int,
+    k: int,
+    loss: EntryLoss,
+    linear: Pointer[float],
+    cold: bool,
+    fixed: int,
+    zero: Vector,
 ) -> float:
     """Drop the entries that V cannot reach, and choose a flat start if ``cold``.
 
-    Gives the size of the row's entries; or zero if the row is done, since nothing numerators it up.
+    Gives the size of the row's entries; or zero if the row is done, since nothing makes it grow.
     """
     ones = after(s.w, k)
     for c in range(k):
@@ -193,16 +205,98 @@ def _begin(
     for t in range(count):
         s.u[t] = where_above(s.y[t], 0, s.u[t], 0)
         s.x[t] = where_above(s.u[t], 0, s.x[t], 0)
-        mass, flat, top = mass + s.u[t] * s.x[t], flat + s.u[t] * s.y[t], maximum(top, s.x[t])
+        mass = mass + s.u[t] * s.x[t]
+        flat = flat + s.u[t] * s.y[t]
+        top = maximum(top, s.x[t])
     largest = greatest(top)
-    pulled = largest > 0
+    grows = largest > 0
     for c in range(fixed, k):
-        pulled |= linear[c] < 0
-    if cold or not pulled:
+        grows |= linear[c] < 0
+    if cold or not grows:
         level = total(mass) / total(flat) if largest > 0 and not loss.quadratic else 0.0
         for c in range(fixed, k):
             s.w[c] = level
-    return largest if largest > 0 else 1.0 * pulled
+    return largest if largest > 0 else 1.0 * grows
+
+
+@inlined
+def _drop_negligible(w: Pointer[float], k: int, linear: Pointer[float], fixed: int) -> None:
+    """Zero the entries with a negligible share of the model's sum."""
+    mass = 0.0
+    for c in range(k):
+        mass += w[c] * linear[c]
+    for c in range(fixed, k):
+        w[c] *= w[c] * linear[c] > NEGLIGIBLE * mass
+
+
+@inlined
+def _quadratic_model(
+    gram: Pointer[Vector],
+    w: Pointer[float],
+    slope: Pointer[float],
+    free: Pointer[int],
+    size: int,
+    z: Pointer[float],
+    p: Pointer[float],
+) -> float:
+    """Fill ``solve_row``'s start z and right-hand side p; z's square in the Hessian's norm."""
+    stride = row_vectors(size) * LANES
+    for a in range(size):
+        z[a] = w[free[a]]
+    norm = 0.0
+    for a in range(size):
+        product = 0.0
+        for b in range(size):
+            product += numbers(gram)[a * stride + b] * z[b]
+        p[a] = product - slope[free[a]]
+        norm += product * z[a]
+    return norm
+
+
+@inlined
+def _direction(
+    w: Pointer[float],
+    k: int,
+    free: Pointer[int],
+    size: int,
+    linear: Pointer[float],
+    ridge: Pointer[float],
+) -> _Change:
+    """Fill ``move`` with the way from w to z."""
+    slope, z, move = after(w, k), after(w, 3 * k), after(w, 4 * k)
+    for c in range(k):
+        move[c] = 0.0
+    descent = penalty_slope = penalty_curve = 0.0
+    for a in range(size):
+        c = free[a]
+        move[c] = z[a] - w[c]
+        descent -= move[c] * slope[c]
+        penalty_slope += move[c] * (linear[c] + ridge[c] * w[c])
+        penalty_curve += move[c] * move[c] * ridge[c] / 2
+    return _Change(descent, penalty_slope, penalty_curve)
+
+
+@inlined
+def _slopes(
+    w: Pointer[float],
+    k: int,
+    sums: Pointer[Vector],
+    linear: Pointer[float],
+    ridge: Pointer[float],
+    fixed: int,
+    warming: bool,
+) -> int:
+    """Fill ``slope``, with a multiplicative step if ``warming``; how many entries want to move."""
+    slope = after(w, k)
+    wanted = 0
+    for c in range(fixed, k):
+        numerator = total(sums[c])
+        denominator = total(sums[k + c]) + linear[c] + ridge[c] * w[c]
+        if warming:
+            w[c] *= numerator / denominator if denominator > 0 else 0.0
+        slope[c] = denominator - numerator
+        wanted += w[c] > 0 or slope[c] < 0
+    return wanted
 
 
 @lean
@@ -212,42 +306,35 @@ def improve_row(
     k: int,
     loss: EntryLoss,
     steep: bool,
-    linear: Any,
-    ridge: Any,
+    linear: Pointer[float],
+    ridge: Pointer[float],
     cold: bool,
     steps: int,
     fixed: int,
-    zero: Any,
+    zero: Vector,
 ) -> bool:
     """Take up to ``steps`` steps from ``s.w``, or from scratch if ``cold``; whether it converged.
 
-    With a unit denominator, ``linear`` includes the weighted sums of V's columns over the whole row, so the
-    row's zeros need not be among the ``count`` vectors of entries. ``ridge`` is followed by k
-    numbers for damping: zeros, or the mean squares of V's columns.
+    With a unit denominator, ``linear`` includes the weighted sums of V's columns over the whole
+    row, so the row's zeros need not be among the ``count`` vectors of entries. ``ridge`` is
+    followed by k numbers for damping: zeros, or the mean squares of V's columns.
     """
-    w, free, hessian = s.w, s.indices, numbers(s.gram)
-    slope, p, z, move = after(w, k), after(w, 2 * k), after(w, 3 * k), after(w, 4 * k)
     largest = _begin(s, count, k, loss, linear, cold, fixed, zero)
     if largest == 0:
         return True
-    warm_up, size, drift = WARM_UP if cold and not loss.quadratic else 0, 0, SHORT
-    for turn in range(-warm_up, steps):
+    w = s.w
+    slope, p, z, move = after(w, k), after(w, 2 * k), after(w, 3 * k), after(w, 4 * k)
+    free = s.indices
+    work = after(s.gram, (k + 1) * row_vectors(k))
+    size = 0  # of the Hessian
+    drift = SHORT  # how far the model has moved since the Hessian was made
+    for turn in range(-WARM_UP if cold and not loss.quadratic else 0, steps):
         if turn == 0 and loss.unit_denominator and steps > 1:
-            mass = 0.0
-            for c in range(k):
-                mass += w[c] * linear[c]
-            for c in range(fixed, k):
-                w[c] *= w[c] * linear[c] > NEGLIGIBLE * mass
+            _drop_negligible(w, k, linear, fixed)
         if drift >= SHORT:
             _combine(s.y, s.v, count, k, w, zero)
         _gradient(s, count, k, loss, largest, zero)
-        wanted = 0
-        for c in range(fixed, k):
-            pulled, pushed = total(s.sums[c]), total(s.sums[k + c]) + linear[c] + ridge[c] * w[c]
-            if turn < 0:
-                w[c] *= pulled / pushed if pushed > 0 else 0.0
-            slope[c] = pushed - pulled
-            wanted += w[c] > 0 or slope[c] < 0
+        wanted = _slopes(w, k, s.sums, linear, ridge, fixed, turn < 0)
         if turn < 0:
             continue
         if wanted == 0:
@@ -255,40 +342,22 @@ def improve_row(
         for a in range(size):
             wanted -= w[free[a]] > 0 or slope[free[a]] < 0
         if wanted or drift >= SHORT:
-            size, drift = 0, 0.0
+            size = 0
             for c in range(fixed, k):
                 free[size] = c
                 size += w[c] > 0 or slope[c] < 0
             _hessian(s, count, k, size, ridge, zero)
+            drift = 0.0
 
-        norm, stride = 0.0, row_vectors(size) * LANES
-        for a in range(size):
-            z[a] = w[free[a]]
-        for a in range(size):
-            product = 0.0
-            for b in range(size):
-                product += hessian[a * stride + b] * z[b]
-            p[a] = product - slope[free[a]]
-            norm += product * z[a]
-        work = after(s.gram, (k + 1) * row_vectors(k))
+        norm = _quadratic_model(s.gram, w, slope, free, size, z, p)
         solved = solve_row(s.gram, p, z, size, work, after(free, k + 1), zero)
-
-        for c in range(k):
-            move[c] = 0.0
-        descent = penalty_slope = penalty_curve = 0.0
-        for a in range(size):
-            c = free[a]
-            move[c] = z[a] - w[c]
-            descent -= move[c] * slope[c]
-            penalty_slope += move[c] * (linear[c] + ridge[c] * w[c])
-            penalty_curve += move[c] * move[c] * ridge[c] / 2
-        step, moved = 1.0, SHORT
-        done = descent <= CLOSE * norm or (loss.quadratic and (cold or size == k - fixed))
+        whole = _direction(w, k, free, size, linear, ridge)
+        done = whole.descent <= CLOSE * norm or (loss.quadratic and (cold or size == k - fixed))
+        step = 1.0
+        moved = SHORT
         if not done and not loss.quadratic:
             _combine(s.dy, s.v, count, k, move, zero)
-            step, moved = _step_length(
-                s, count, loss, steep, largest, descent, penalty_slope, penalty_curve, zero
-            )
+            step, moved = _step_length(s, count, loss, steep, largest, whole, zero)
             for t in range(count):
                 s.y[t] += step * s.dy[t]
         drift += moved

@@ -1,10 +1,10 @@
 """Newton's method on every row of W: the kernels that hand each row's entries to ``row_newton``."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from conefactor.arrays import Array
+from conefactor.arrays import Array, Floats, Integers
 from conefactor.kernels.cpu.csr import Rows
 from conefactor.kernels.cpu.least_squares import LANES, VECTOR_BYTES
 from conefactor.kernels.cpu.row_newton import Space, improve_row, make_space, release_space
@@ -40,7 +40,7 @@ class RowProblem(NamedTuple):
 
 
 @lean
-def _place(s: Space, e: int, V: Any, j: int) -> None:
+def _place(s: Space, e: int, V: Array, j: int) -> None:
     """Make row j of V the e-th of the row's problem."""
     k = V.shape[1]
     start = e // LANES * LANES * k + e % LANES
@@ -50,36 +50,38 @@ def _place(s: Space, e: int, V: Any, j: int) -> None:
 
 @BlockKernel
 def _solve(
-    queue: Any,
-    X: Any,
-    V: Any,
+    queue: Integers,
+    X: Array,
+    V: Array,
     loss: EntryLoss,
     scale: float,
-    weights: Any,
-    starts: Any,
-    columns: Any,
-    W: Any,
+    weights: Array,
+    starts: Integers,
+    columns: Integers,
+    W: Array,
     steep: bool,
-    linear: Any,
-    ridge: Any,
+    linear: Array,
+    ridge: Array,
     own_sums: bool,
     cold: bool,
     steps: int,
     fixed: int,
-    cuts: Any,
+    cuts: Integers,
     longest: int,
-    failures: Any,
+    failures: Integers,
 ) -> None:
     """X and the weights are dense; or, given ``starts``, the stored entries in one long row."""
-    k, zero, sparse = V.shape[1], zeros(V, VECTOR_BYTES), len(starts) > 0
-    s, slopes = make_space(longest, k, zero), scratch(0.0, k)
+    k = V.shape[1]
+    zero = zeros(V, VECTOR_BYTES)
+    sparse = len(starts) > 0
+    s = make_space(longest, k, zero)
+    slopes = scratch(0.0, k)
     for j in range(0 if sparse else longest):
         _place(s, j, V, j)
     for block in claim(queue):
         for i in range(cuts[block], cuts[block + 1]):
-            row, start, size = (
-                (0, starts[i], starts[i + 1] - starts[i]) if sparse else (i, 0, longest)
-            )
+            row, start = (0, starts[i]) if sparse else (i, 0)
+            size = starts[i + 1] - start if sparse else longest
             count = (size + LANES - 1) // LANES
             s.u[size // LANES] = zero
             for e in range(size):
@@ -105,85 +107,48 @@ def _solve(
 
 
 def _run(
-    X: Any,
-    scale: float,
-    weights: Any,
-    starts: Any,
-    columns: Any,
-    longest: int,
-    cuts: Any,
-    work: float,
-    start: Any,
-    V: Any,
-    problem: RowProblem,
-    complete: bool,
-) -> tuple[Any, int]:
-    W = (
-        np.zeros((cuts[-1], V.shape[1]))
-        if start is None
-        else np.array(start, np.float64, order="C")
-    )
-    kl = problem.loss.unit_denominator
-    linear = problem.linear + V.sum(axis=0) if kl and complete else problem.linear
+    X: Rows, scale: float, complete: bool, start: Array | None, V: Array, problem: RowProblem
+) -> tuple[Floats, int]:
+    """X is sparse; or, if it has no ``starts``, its values and weights are dense matrices."""
+    k = V.shape[1]
+    cost = (k * (2 * k + 20) + 200.0) * (1 if problem.loss.quadratic else min(problem.steps, 8))
+    if len(X.starts):
+        cuts, work = X.cuts(2 * cost)
+        longest = X.longest
+    else:
+        m, longest = X.values.shape
+        work = m * (longest + 50) * cost
+        cuts = np.append(np.arange(0, m, block_size(m, work)), m)
+    cold = start is None
+    W = np.zeros((cuts[-1], k)) if cold else np.array(start, np.float64, order="C")
+    unit = problem.loss.unit_denominator
+    linear = problem.linear + V.sum(axis=0) if unit and complete else problem.linear
+    ridge = np.concatenate((problem.ridge, 0 * problem.ridge + problem.damping))
     failures = np.zeros(len(cuts) - 1, np.int64)
-    _solve(
-        len(failures),
-        work,
-        X,
-        V,
-        problem.loss,
-        scale,
-        weights,
-        starts,
-        columns,
-        W,
-        problem.steep,
-        linear,
-        np.concatenate((problem.ridge, 0 * problem.ridge + problem.damping)),
-        kl and not complete,
-        start is None,
-        problem.steps,
-        problem.fixed,
-        cuts,
-        longest,
-        failures,
-    )
+    values, weights = np.atleast_2d(X.values, X.weights)
+    data = values, V, problem.loss, scale, weights, X.starts, X.columns
+    terms = problem.steep, linear, ridge, unit and not complete, cold, problem.steps, problem.fixed
+    _solve(len(failures), work, *data, W, *terms, cuts, longest, failures)
     return W, sum(failures.tolist())
 
 
-def _cost(k: int, problem: RowProblem) -> float:
-    return (k * (2 * k + 20) + 200.0) * (1 if problem.loss.quadratic else min(problem.steps, 8))
-
-
 def solve_dense(
-    X: Any, scale: float, weights: Any, complete: bool, start: Any, V: Any, problem: RowProblem
-) -> tuple[Any, int]:
+    X: Array,
+    scale: float,
+    weights: Array | None,
+    complete: bool,
+    start: Array | None,
+    V: Array,
+    problem: RowProblem,
+) -> tuple[Floats, int]:
     """W in float64, and how many rows did not converge. V and any weights are float64."""
-    m, n = X.shape
-    work = m * (n + 50) * _cost(V.shape[1], problem)
-    cuts = np.append(np.arange(0, m, block_size(m, work)), m)
     weights = np.empty((0, 0)) if weights is None else weights
-    starts, columns = np.empty(0, np.int64), np.empty(0, np.int32)
-    return _run(X, scale, weights, starts, columns, n, cuts, work, start, V, problem, complete)
+    dense = Rows(X, np.empty(0, np.int64), np.empty(0, np.int32), weights)
+    return _run(dense, scale, complete, start, V, problem)
 
 
 def solve_sparse(
-    X: Rows, complete: bool, start: Any, V: Any, problem: RowProblem
-) -> tuple[Any, int]:
+    X: Rows, complete: bool, start: Array | None, V: Array, problem: RowProblem
+) -> tuple[Floats, int]:
     """As ``solve_dense``, over the stored entries; for KL they may be the ``complete`` matrix."""
-    cuts, work = X.cuts(2 * _cost(V.shape[1], problem))
-    values, weights, V = X.values[None], X.weights[None], np.ascontiguousarray(V)
-    return _run(
-        values,
-        1.0,
-        weights,
-        X.starts,
-        X.columns,
-        X.longest,
-        cuts,
-        work,
-        start,
-        V,
-        problem,
-        complete,
-    )
+    return _run(X, 1.0, complete, start, np.ascontiguousarray(V), problem)

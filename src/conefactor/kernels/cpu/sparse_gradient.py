@@ -5,15 +5,23 @@ terms with lanes across entries, then their products with the rows of V, which a
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
+from conefactor.arrays import Array, Floats, Integers
 from conefactor.kernels.cpu.csr import Rows, sum_of_rows, vector_bytes
 from conefactor.kernels.cpu.sparse_product import row_major
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.entry_loss import EntryLoss, model_floor, weighted
-from conefactor.kernels.runtime.memory import after, first, load, numbers, release, scratch, store
+from conefactor.kernels.runtime.memory import (
+    after,
+    first_index,
+    load,
+    numbers,
+    release,
+    scratch,
+    store,
+)
 from conefactor.kernels.runtime.simd import (
     REGISTER_BYTES,
     lane_numbers,
@@ -30,24 +38,26 @@ GROUP_ENTRIES = 128
 def _gradient(width: int) -> BlockKernel:
     @BlockKernel
     def sparse_gradient(
-        queue: Any,
-        values: Any,
-        V: Any,
+        queue: Integers,
+        values: Array,
+        V: Array,
         loss: EntryLoss,
-        starts: Any,
-        columns: Any,
-        weights: Any,
-        W: Any,
+        starts: Integers,
+        columns: Integers,
+        weights: Array,
+        W: Array,
         floor: float,
         measure: bool,
-        numerators: Any,
-        denominators: Any,
-        losses: Any,
-        cuts: Any,
+        numerators: Array,
+        denominators: Array,
+        losses: Floats,
+        cuts: Integers,
         longest: int,
     ) -> None:
-        zero, none = zeros(V, width), zeros(V, REGISTER_BYTES)
-        k, across = V.shape[1], lanes(none)
+        zero = zeros(V, width)
+        none = zeros(V, REGISTER_BYTES)
+        k = V.shape[1]
+        across = lanes(none)
         room = (longest + GROUP_ENTRIES) // across + 1
         x = scratch(none, 2 * room)
         y = after(x, room)
@@ -55,8 +65,9 @@ def _gradient(width: int) -> BlockKernel:
             top = cuts[block]
             divergence = model = 0.0
             while top < cuts[block + 1]:
-                start, bottom = starts[top], top
-                where = after(first(columns), start)
+                start = starts[top]
+                bottom = top
+                where = after(first_index(columns), start)
                 while bottom < cuts[block + 1] and starts[bottom] - start < GROUP_ENTRIES:
                     w = load(W, bottom, 0, zero)
                     for e in range(starts[bottom] - start, starts[bottom + 1] - start):
@@ -79,14 +90,13 @@ def _gradient(width: int) -> BlockKernel:
                         lost = loss.value(entry, fitted)
                         divergence += total(weighted(lost, entry, weight))
                         model += total(fitted * weight)
-                    x[t], y[t] = (
-                        weighted(numerator, entry, weight),
-                        weighted(denominator, entry, weight),
-                    )
+                    x[t] = weighted(numerator, entry, weight)
+                    y[t] = weighted(denominator, entry, weight)
                 for o in range(int(numerators.size > 0) + int(denominators.size > 0)):
                     out, terms = (denominators, numbers(y)) if o else (numerators, numbers(x))
                     for i in range(top, bottom):
-                        e, count = starts[i] - start, starts[i + 1] - starts[i]
+                        e = starts[i] - start
+                        count = starts[i + 1] - starts[i]
                         for c in range(0, k, lanes(zero)):
                             summed = sum_of_rows(
                                 after(terms, e), after(where, e), count, V, c, zero
@@ -100,40 +110,26 @@ def _gradient(width: int) -> BlockKernel:
 
 
 def gradient(
-    X: Rows, W: Any, V: Any, loss: EntryLoss, outputs: int, measure: bool
-) -> tuple[Any, Any, float, float]:
-    """Over the stored entries: numerator @ V, denominator @ V, the divergence, and the sum of the model.
+    X: Rows, W: Array, V: Array, loss: EntryLoss, outputs: int, measure: bool
+) -> tuple[Array, Array, float, float]:
+    """numerator @ V, denominator @ V, the divergence, and the sum of the model.
 
-    Only the first ``outputs`` products are computed.
+    All are over the stored entries. Only the first ``outputs`` products are computed.
     """
     m, k = W.shape
     numerators, denominators = (np.empty((m if o < outputs else 0, k), V.dtype) for o in range(2))
     cuts, work = X.cuts(k * 4 * (1 + outputs) + 300)
     losses = np.empty((len(cuts) - 1, 2))
-    _gradient(vector_bytes(V))(
-        len(losses),
-        work,
-        X.values[None],
-        row_major(V),
-        loss,
-        X.starts,
-        X.columns,
-        X.weights[None],
-        row_major(W),
-        model_floor(V.dtype),
-        measure,
-        numerators,
-        denominators,
-        losses,
-        cuts,
-        X.longest,
-    )
+    kernel = _gradient(vector_bytes(V))
+    inputs = X.values[None], row_major(V), loss, X.starts, X.columns, X.weights[None], row_major(W)
+    results = numerators, denominators, losses
+    kernel(len(losses), work, *inputs, model_floor(V.dtype), measure, *results, cuts, X.longest)
     divergence, model = losses.sum(axis=0).tolist() if measure else (0.0, 0.0)
     return numerators, denominators, divergence, model
 
 
 @BlockKernel
-def _add_rows(queue: Any, F: Any, sums: Any, rows: int) -> None:
+def _add_rows(queue: Integers, F: Array, sums: Array, rows: int) -> None:
     zero = zeros(sums, 256)
     for block in claim(queue):
         for c in range(0, F.shape[1], lanes(zero)):
@@ -143,11 +139,11 @@ def _add_rows(queue: Any, F: Any, sums: Any, rows: int) -> None:
             store(sums, block, c, summed)
 
 
-def column_sums(F: Any) -> Any:
+def column_sums(F: Array) -> Floats:
     """F's column sums in float64; NumPy takes ten times as long over rows of float32."""
     m, k = F.shape
     work = m * (k + 32) * 5
     rows = block_size(m, work)
     sums = np.empty((-(-m // rows), k))
     _add_rows(len(sums), work, row_major(F), sums, rows)
-    return sums.sum(axis=0)
+    return np.asarray(sums.sum(axis=0))

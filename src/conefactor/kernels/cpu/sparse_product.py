@@ -1,10 +1,10 @@
 """X @ V for a CSR matrix. V is laid out a row to a vector, so an entry of X is one multiply-add."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
+from conefactor.arrays import Array, FloatType, Integers
 from conefactor.kernels.cpu.csr import Rows, sum_of_rows, vector_bytes
 from conefactor.kernels.cpu.tiles import SPARE, read_tiles
 from conefactor.kernels.runtime.blocks import (
@@ -14,7 +14,15 @@ from conefactor.kernels.runtime.blocks import (
     block_size,
     claim,
 )
-from conefactor.kernels.runtime.memory import after, first, load, release, scratch, store
+from conefactor.kernels.runtime.memory import (
+    after,
+    first,
+    first_index,
+    load,
+    release,
+    scratch,
+    store,
+)
 from conefactor.kernels.runtime.simd import TILE_BYTES, lanes, zeros
 
 LINE = 64  # bytes to a cache line
@@ -23,7 +31,7 @@ SCATTERED = 100  # entries for each row of a block's own result, so that those t
 
 
 @BlockKernel
-def _copy(queue: Any, A: Any, out: Any, rows: int) -> None:
+def _copy(queue: Integers, A: Array, out: Array, rows: int) -> None:
     zero = zeros(out, TILE_BYTES)
     tiles = scratch(zero, 64 + SPARE)
     for block in claim(queue):
@@ -36,7 +44,7 @@ def _copy(queue: Any, A: Any, out: Any, rows: int) -> None:
     release(tiles)
 
 
-def _aligned_rows(n: int, k: int, dtype: Any) -> Any:
+def _aligned_rows(n: int, k: int, dtype: FloatType) -> Array:
     """An empty n x k array whose rows straddle no more cache lines than they must."""
     size = k * dtype.itemsize
     stride = -(-size // LINE) * LINE if size > LINE // 2 else 1 << (size - 1).bit_length()
@@ -45,12 +53,13 @@ def _aligned_rows(n: int, k: int, dtype: Any) -> Any:
     return np.ndarray((n, k), dtype, raw, start, (stride, dtype.itemsize))
 
 
-def row_major(V: Any) -> Any:
+def row_major(V: Array) -> Array:
     """V with contiguous rows: itself if it has them, or else a copy."""
     if V.strides[1] == V.itemsize:
         return V
     n, k = V.shape
-    out, work = _aligned_rows(n, k, V.dtype), n * (k + 16) * 50
+    out = _aligned_rows(n, k, V.dtype)
+    work = n * (k + 16) * 50
     rows = block_size(n, work, 64)
     _copy(-(-n // rows), work, np.asfortranarray(V), out, rows)
     return out
@@ -60,13 +69,20 @@ def row_major(V: Any) -> Any:
 def _product(width: int) -> BlockKernel:
     @BlockKernel
     def sparse_product(
-        queue: Any, values: Any, V: Any, starts: Any, columns: Any, out: Any, cuts: Any
+        queue: Integers,
+        values: Array,
+        V: Array,
+        starts: Integers,
+        columns: Integers,
+        out: Array,
+        cuts: Integers,
     ) -> None:
         zero = zeros(V, width)
         for block in claim(queue):
             for i in range(cuts[block], cuts[block + 1]):
-                e, count = starts[i], starts[i + 1] - starts[i]
-                factors, where = after(first(values), e), after(first(columns), e)
+                e = starts[i]
+                count = starts[i + 1] - starts[i]
+                factors, where = after(first(values), e), after(first_index(columns), e)
                 for c in range(0, V.shape[1], lanes(zero)):
                     store(out, i, c, sum_of_rows(factors, where, count, V, c, zero))
 
@@ -77,10 +93,18 @@ def _product(width: int) -> BlockKernel:
 def _scatter(width: int) -> BlockKernel:
     @BlockKernel
     def sparse_scatter(
-        queue: Any, values: Any, W: Any, starts: Any, columns: Any, out: Any, cuts: Any
+        queue: Integers,
+        values: Array,
+        W: Array,
+        starts: Integers,
+        columns: Integers,
+        out: Array,
+        cuts: Integers,
     ) -> None:
-        zero, n = zeros(W, width), out.shape[0] // (len(cuts) - 1)
-        sums, value, column = scratch(zero, n), first(values), first(columns)
+        zero = zeros(W, width)
+        n = out.shape[0] // (len(cuts) - 1)
+        sums = scratch(zero, n)
+        value, column = first(values), first_index(columns)
         for block in claim(queue):
             for c in range(0, W.shape[1], lanes(zero)):
                 for j in range(n):
@@ -96,7 +120,7 @@ def _scatter(width: int) -> BlockKernel:
     return sparse_scatter
 
 
-def scatters_better(entries: int, n: int, W: Any) -> bool:
+def scatters_better(entries: int, n: int, W: Array) -> bool:
     """Whether ``transposed_product`` beats ``product`` on the transpose, for a result of n rows.
 
     It does once W has left the cache and the result has not: by 1.8x at 200,000 x 20,000.
@@ -104,18 +128,19 @@ def scatters_better(entries: int, n: int, W: Any) -> bool:
     return bool(len(W) * vector_bytes(W) > CACHE and len(W) > 2 * n and entries > 4 * SCATTERED * n)
 
 
-def transposed_product(X: Rows, n: int, W: Any) -> Any:
+def transposed_product(X: Rows, n: int, W: Array) -> Array:
     """``X.T @ W`` for X of n columns. Each block of rows adds into a result of its own."""
-    entries, k = len(X.values), W.shape[1]
+    entries = len(X.values)
+    k = W.shape[1]
     work = entries * (k * 4 + 100)
     blocks = int(max(min(entries / (SCATTERED * n), BLOCKS), work / BETWEEN_INTERRUPTS / 4))
     cuts = np.searchsorted(X.starts, np.linspace(0, entries, blocks + 1))
     out = np.empty((blocks * n, k), W.dtype)
     _scatter(vector_bytes(W))(blocks, work, X.values, row_major(W), X.starts, X.columns, out, cuts)
-    return out.reshape(blocks, n, k).sum(axis=0)
+    return np.asarray(out.reshape(blocks, n, k).sum(axis=0))
 
 
-def product(X: Rows, V: Any) -> Any:
+def product(X: Rows, V: Array) -> Array:
     """``X @ V`` in V's dtype, row-major."""
     out = np.empty((len(X.starts) - 1, V.shape[1]), V.dtype)
     cuts, work = X.cuts(V.shape[1] * 4 + 100)

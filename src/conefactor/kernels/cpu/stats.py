@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from conefactor.arrays import Array, Floats, Integers
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.memory import load, store
 from conefactor.kernels.runtime.simd import (
@@ -37,7 +38,9 @@ class DataStats(NamedTuple):
 
 
 @BlockKernel
-def _stats(queue: Any, values: Any, copy: Any, scale: float, found: Any, size: int) -> None:
+def _stats(
+    queue: Integers, values: Array, copy: Array, scale: float, found: Floats, size: int
+) -> None:
     zero = zeros(found, WIDTH)
     for block in claim(queue):
         high = low = sums = squares = positives = nans = zero
@@ -54,13 +57,16 @@ def _stats(queue: Any, values: Any, copy: Any, scale: float, found: Any, size: i
             x = maximum(x, zero)
             sums += x
             squares += x * x
-        found[block, 0], found[block, 1] = greatest(high), greatest(low)
-        found[block, 2], found[block, 3] = greatest(least), total(sums)
-        found[block, 4], found[block, 5] = total(squares), total(positives)
+        found[block, 0] = greatest(high)
+        found[block, 1] = greatest(low)
+        found[block, 2] = greatest(least)
+        found[block, 3] = total(sums)
+        found[block, 4] = total(squares)
+        found[block, 5] = total(positives)
         found[block, 6] = total(nans)
 
 
-def data_stats(values: Any, copy: Any = None) -> tuple[DataStats, float]:
+def data_stats(values: Array, copy: Array | None = None) -> tuple[DataStats, float]:
     """Measure a contiguous float array, and fill ``copy``, a float32 array like it, if given.
 
     Also returns the factor that the copy still needs, to be the values times the scale.
@@ -86,8 +92,7 @@ def summarised(run: Callable[[float], list[float]], itemsize: int) -> tuple[Data
     limit = 63 if itemsize == 4 else 511
     rest = scale = 4.0 ** max(-limit, min(-(math.frexp(high)[1] // 2), limit))
     if 0 < high < math.inf and not MODEST[0] <= high <= MODEST[1]:
-        rest, (_, _, least, sums, squares, _, _) = 1.0, run(scale)
-    sums, squares = sums * rest, squares * rest**2
-    return DataStats(
-        scale, high, -low, -least * rest, sums, squares, int(positives), int(nans)
-    ), rest
+        least, sums, squares = run(scale)[2:5]
+        rest = 1.0
+    scaled = -least * rest, sums * rest, squares * rest**2
+    return DataStats(scale, high, -low, *scaled, int(positives), int(nans)), rest

@@ -8,22 +8,25 @@ Lanes run across rows. Five coordinates get their gradients from one product, an
 own for the steps of those before it, so a sweep runs at the speed of a matrix product.
 """
 
-from typing import Any
-
 import numpy as np
 
+from conefactor.arrays import Array, Floats, Integers
 from conefactor.kernels.cpu.tiles import GROUP, PANEL, SPARE, add_gram, multiply_add, read_tiles
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.jit import lean
-from conefactor.kernels.runtime.memory import after, item, load, release, scratch, store
-from conefactor.kernels.runtime.simd import TILE_BYTES, lanes, maximum, total, zeros
+from conefactor.kernels.runtime.memory import Pointer, after, item, load, release, scratch, store
+from conefactor.kernels.runtime.simd import TILE_BYTES, Vector, lanes, maximum, total, zeros
 
 ENOUGH = 0.01  # a tile's sweeps end when one gains this share of the first one's gain
 
 
 @lean
-def _descend(f: Any, p: Any, G: Any, fixed: int, sweeps: int, work: Any) -> None:
-    k, zero, steps = G.shape[0], zeros(G, TILE_BYTES), after(work, GROUP)
+def _descend(
+    f: Pointer[Vector], p: Pointer[Vector], G: Array, fixed: int, sweeps: int, work: Pointer[Vector]
+) -> None:
+    k = G.shape[0]
+    zero = zeros(G, TILE_BYTES)
+    steps = after(work, GROUP)
     first_gain = 0.0
     for sweep in range(sweeps):
         gain = zero
@@ -33,7 +36,8 @@ def _descend(f: Any, p: Any, G: Any, fixed: int, sweeps: int, work: Any) -> None
                 work[r] = zero - p[first + r]
             multiply_add(work, count, G, first, 0, f, k)
             for r in range(count):
-                c, gradient = first + r, work[r]
+                c = first + r
+                gradient = work[r]
                 for q in range(r):
                     gradient += item(G, c, first + q) * steps[q]
                 curvature = item(G, c, c)
@@ -49,22 +53,23 @@ def _descend(f: Any, p: Any, G: Any, fixed: int, sweeps: int, work: Any) -> None
 
 @BlockKernel
 def _sweep(
-    queue: Any,
-    F: Any,
-    P: Any,
-    G: Any,
+    queue: Integers,
+    F: Array,
+    P: Array,
+    G: Array,
     l1: float,
     fixed: int,
     sweeps: int,
     momentum: float,
-    out: Any,
-    sums: Any,
+    out: Array,
+    sums: Floats,
     rows: int,
 ) -> None:
     """All factors are transposed. ``sums[block]`` gets the block's Gram matrix, then its cross."""
     k, m = F.shape
     zero = zeros(F, TILE_BYTES)
-    width, stride = lanes(zero), k + k % 2
+    width = lanes(zero)
+    stride = k + k % 2
     panel = scratch(zero, PANEL * stride + k + SPARE + 2 * GROUP)
     p = after(panel, PANEL * stride)
     gram = scratch(0.0, stride * stride)
@@ -73,7 +78,9 @@ def _sweep(
     for block in claim(queue):
         for c in range(stride * stride):
             gram[c] = 0.0
-        cross, tiles, stop = 0.0, 0, min(m, (block + 1) * rows)
+        cross = 0.0
+        tiles = 0
+        stop = min(m, (block + 1) * rows)
         for i in range(block * rows, stop, width):
             f = after(panel, tiles * stride)
             f[stride - 1] = zero
@@ -99,8 +106,8 @@ def _sweep(
 
 
 def sweep(
-    F: Any, P: Any, G: Any, l1: float, fixed: int, sweeps: int, momentum: float
-) -> tuple[Any, Any, float]:
+    F: Array, P: Array, G: Array, l1: float, fixed: int, sweeps: int, momentum: float
+) -> tuple[Array, Floats, float]:
     """Up to ``sweeps`` sweeps over all but the first ``fixed`` columns of F, and a bit further.
 
     If they lead to B, the result is N = max(0, B + momentum (B - F)), with Nᵀ N in float64 on the
@@ -110,8 +117,10 @@ def sweep(
     work = m * k * (k * (min(sweeps, 3) + 1) + 150)
     rows = block_size(m, work, 64 * (1 + k // 32))
     blocks = -(-m // rows)
-    out, sums = np.empty((k, m), F.dtype), np.empty((blocks, k * k + 1))
-    F, G = np.asfortranarray(F), G.astype(F.dtype, copy=False)
+    out = np.empty((k, m), F.dtype)
+    sums = np.empty((blocks, k * k + 1))
+    F = np.asfortranarray(F)
+    G = G.astype(F.dtype, copy=False)
     _sweep(blocks, work, F.T, P.T, G, l1, fixed, sweeps, momentum, out, sums, rows)
     summed = sums[0] if blocks == 1 else sums.sum(axis=0)
     return out.T, summed[:-1].reshape(k, k), summed.item(-1)

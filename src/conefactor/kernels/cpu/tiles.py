@@ -4,11 +4,10 @@ A tile is one vector of ``TILE_BYTES``. Its lanes run across rows of a factor, s
 the same arithmetic and no kernel depends on k.
 """
 
-from typing import Any
-
+from conefactor.arrays import Array
 from conefactor.kernels.runtime.jit import lean
-from conefactor.kernels.runtime.memory import after, item, load, transpose_square
-from conefactor.kernels.runtime.simd import REGISTER_BYTES, TILE_BYTES, lanes, total
+from conefactor.kernels.runtime.memory import Pointer, after, item, load, transpose_square
+from conefactor.kernels.runtime.simd import REGISTER_BYTES, TILE_BYTES, Vector, lanes, total
 
 GROUP = 5  # rows of a product that are summed in registers at once
 PANEL = 8  # runs of tiles that go into a Gram matrix at once
@@ -16,7 +15,7 @@ SPARE = 16  # tiles past the last that ``read_tiles`` and ``multiply_add`` may w
 
 
 @lean
-def read_tiles(tiles: Any, count: int, A: Any, i: int, j: int, scale: float) -> None:
+def read_tiles(tiles: Pointer[Vector], count: int, A: Array, i: int, j: int, scale: float) -> None:
     """``tiles[p] = scale * A[i + p, j:]`` for p < count. A's rows or columns are contiguous."""
     if A.strides[1] == A.itemsize:
         for p in range(count):
@@ -29,7 +28,9 @@ def read_tiles(tiles: Any, count: int, A: Any, i: int, j: int, scale: float) -> 
 
 
 @lean
-def multiply_add(out: Any, count: int, A: Any, i: int, j: int, tiles: Any, depth: int) -> None:
+def multiply_add(
+    out: Pointer[Vector], count: int, A: Array, i: int, j: int, tiles: Pointer[Vector], depth: int
+) -> None:
     """``out[r] += sum(A[i + r, j + p] * tiles[p] for p < depth)`` for r < count."""
     last = i + count - 1
     for r in range(0, count, GROUP):
@@ -53,7 +54,9 @@ def multiply_add(out: Any, count: int, A: Any, i: int, j: int, tiles: Any, depth
 
 
 @lean
-def add_gram(gram: Any, stride: int, panel: Any, runs: int, k: int, zero: Any) -> None:
+def add_gram(
+    gram: Pointer[float], stride: int, panel: Pointer[Vector], runs: int, k: int, zero: Vector
+) -> None:
     """``gram[c * stride + d] += sum(run[c] * run[d])`` for c <= d, over runs of k tiles; k even."""
     for c in range(0, k, 2):
         for d in range(c, k, 2):

@@ -5,18 +5,21 @@ result has the same bits on any number of threads.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
+from numba.core.dispatcher import Dispatcher
+from numpy.typing import NDArray
 
 from conefactor.kernels.runtime import threads
 from conefactor.kernels.runtime.entry_loss import EntryLoss, LossType, loss_type
-from conefactor.kernels.runtime.fork_join import alone, crew_in
+from conefactor.kernels.runtime.fork_join import alone, fork_join_in
 from conefactor.kernels.runtime.fork_join import claim as claim
-from conefactor.kernels.runtime.jit import LEAN, cached
+from conefactor.kernels.runtime.jit import LEAN, cached, self_contained
 
 # Work is counted in multiply-adds of a dense product: a core does about 1e11 a second.
 WORTH_A_THREAD = 1.5e6  # less is lost again in moving the data between caches
@@ -32,11 +35,18 @@ def block_size(length: int, work: float, unit: int = 1) -> int:
     return (int(max(length - 1, 0) / blocks) // unit + 1) * unit
 
 
-def _type_of(argument: Any) -> Any:
+def _type_of(argument: EntryLoss | NDArray[np.generic]) -> types.Type:
     if isinstance(argument, EntryLoss):
         return loss_type(type(argument))
     layout = "A" if argument.ndim == 2 else "C"
     return types.Array(numba.from_dtype(argument.dtype), argument.ndim, layout)
+
+
+def run_together(
+    compiled: Callable[..., None], blocks: range, helpers: int, arguments: Sequence[object]
+) -> None:
+    """Call a kernel on these blocks, with up to this many fork-join helpers."""
+    fork_join_in(threads.pool).run(compiled, blocks, helpers, arguments)
 
 
 class BlockKernel:
@@ -50,8 +60,8 @@ class BlockKernel:
     def __init__(self, function: Callable[..., None]) -> None:
         self._parameters = inspect.signature(function).parameters.values()
         self._function = function
-        self._dispatchers: list[Any] = []  # they own the compiled code
-        self._compiled: dict[Any, Callable[..., None]] = {}
+        self._dispatchers: list[Dispatcher] = []  # they own the compiled code
+        self._compiled: dict[tuple[object, ...], Callable[..., None]] = {}
 
     def _compile(self, *arguments: Any) -> Callable[..., None]:
         scalars = {int: types.int64, float: types.float64, bool: types.boolean}
@@ -59,11 +69,12 @@ class BlockKernel:
             scalars.get(parameter.annotation) or _type_of(argument)
             for parameter, argument in zip(self._parameters, arguments, strict=True)
         )
-        dispatcher = numba.njit(**LEAN)(self._function)
+        dispatcher = self_contained(self._function, LEAN)
         if all(kind.cacheable for kind in signature if isinstance(kind, LossType)):
             cached(dispatcher)
         self._dispatchers.append(dispatcher)
-        return dispatcher.compile(signature)  # type: ignore[no-any-return]
+        compiled: Callable[..., None] = dispatcher.compile(signature)
+        return compiled
 
     def __call__(self, blocks: int, work: float, *arguments: Any) -> None:
         """Run this many blocks, which together are this much work."""
@@ -74,7 +85,7 @@ class BlockKernel:
             compiled(alone(blocks), *arguments)
             return
         count = min(threads.thread_count(), blocks, int(2 * work / WORTH_A_THREAD))
-        wave, crew = count * int(blocks * BETWEEN_INTERRUPTS / work + 1), crew_in(threads.pool)
+        wave = count * int(blocks * BETWEEN_INTERRUPTS / work + 1)
         for start in range(0, blocks, wave):
             threads.stop_if_abandoned()
-            crew.run(compiled, range(start, min(start + wave, blocks)), count - 1, arguments)
+            run_together(compiled, range(start, min(start + wave, blocks)), count - 1, arguments)

@@ -9,19 +9,19 @@ seen no work for a moment goes back to sleep in the pool.
 
 import sys
 import threading
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import RefType, iternext_impl
+from numba.core.imputils import RefType, _IternextResult, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
+from conefactor.arrays import Integers
 from conefactor.kernels.runtime.jit import kernel
-from conefactor.kernels.runtime.memory import first
-from conefactor.kernels.runtime.simd import I32, I64, call, primitive
+from conefactor.kernels.runtime.primitives import I32, I64, ArrayValue, Primitive, call
 from conefactor.kernels.runtime.threads import Pool
 
 # A queue is an int64 array. The leader takes blocks from the front and helpers from the back, so
@@ -36,21 +36,21 @@ _CELLS = I64.as_pointer()
 _JOB = ir.FunctionType(ir.VoidType(), [I64])
 
 
-def _cell(builder: Any, cells: Any, index: int) -> Any:
-    return builder.gep(cells, [I64(index)])
+def _cell(b: ir.IRBuilder, cells: ir.Value, index: int) -> ir.Value:
+    return b.gep(cells, [I64(index)])
 
 
-def _add(builder: Any, cells: Any, index: int, amount: int) -> Any:
-    return builder.atomic_rmw("add", _cell(builder, cells, index), I64(amount), "seq_cst")
+def _add(b: ir.IRBuilder, cells: ir.Value, index: int, amount: int) -> ir.Value:
+    return b.atomic_rmw("add", _cell(b, cells, index), I64(amount), "seq_cst")
 
 
-def _swap(builder: Any, cells: Any, index: int, value: Any) -> Any:
-    return builder.atomic_rmw("xchg", _cell(builder, cells, index), value, "seq_cst")
+def _swap(b: ir.IRBuilder, cells: ir.Value, index: int, value: ir.Value) -> ir.Value:
+    return b.atomic_rmw("xchg", _cell(b, cells, index), value, "seq_cst")
 
 
-def _positive(builder: Any, cells: Any, index: int) -> Any:
-    value = builder.load_atomic(_cell(builder, cells, index), "seq_cst", 8)
-    return builder.icmp_signed(">", value, I64(0))
+def _positive(b: ir.IRBuilder, cells: ir.Value, index: int) -> ir.Value:
+    value = b.load_atomic(_cell(b, cells, index), "seq_cst", 8)
+    return b.icmp_signed(">", value, I64(0))
 
 
 class _Blocks(types.SimpleIteratorType):  # type: ignore[misc]
@@ -59,108 +59,99 @@ class _Blocks(types.SimpleIteratorType):  # type: ignore[misc]
 
 @register_model(_Blocks)
 class _BlocksModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, blocks: _Blocks) -> None:
+    def __init__(self, manager: object, blocks: _Blocks) -> None:
         super().__init__(manager, blocks, ir.LiteralStructType([_CELLS, ir.IntType(1)]))
 
 
-def _post(builder: Any, queue: Any, helpers: Any) -> None:
+def _post(b: ir.IRBuilder, queue: ir.Value, helpers: ir.Value) -> None:
     """Emit the posting of the kernel being compiled, with the arguments that it was called with."""
-    running = builder.function
-    arguments = cgutils.alloca_once_value(
-        builder, cgutils.make_anonymous_struct(builder, running.args)
-    )
-    job = ir.Function(builder.module, _JOB, builder.module.get_unique_name("job"))
+    running = b.function
+    arguments = cgutils.alloca_once_value(b, cgutils.make_anonymous_struct(b, running.args))
+    job = ir.Function(b.module, _JOB, b.module.get_unique_name("job"))
     job.linkage = "internal"
     inner = ir.IRBuilder(job.append_basic_block())
     packed = inner.load(inner.inttoptr(job.args[0], arguments.type))
     inner.call(running, [inner.extract_value(packed, n) for n in range(len(running.args))])
     inner.ret_void()
 
-    board = builder.inttoptr(builder.load(_cell(builder, queue, BOARD)), _CELLS)
-    builder.store(builder.ptrtoint(job, I64), _cell(builder, board, FUNCTION))
-    builder.store(builder.ptrtoint(arguments, I64), _cell(builder, board, ARGUMENTS))
-    _swap(builder, board, TICKETS, helpers)
+    board = b.inttoptr(b.load(_cell(b, queue, BOARD)), _CELLS)
+    b.store(b.ptrtoint(job, I64), _cell(b, board, FUNCTION))
+    b.store(b.ptrtoint(arguments, I64), _cell(b, board, ARGUMENTS))
+    _swap(b, board, TICKETS, helpers)
 
 
-def _join(builder: Any, queue: Any) -> None:
+def _join(b: ir.IRBuilder, queue: ir.Value) -> None:
     """Emit the leader's wait for its helpers to leave the kernel."""
-    address = builder.load(_cell(builder, queue, BOARD))
-    with builder.if_then(builder.icmp_signed("!=", address, I64(0))):
-        board = builder.inttoptr(address, _CELLS)
-        _swap(builder, board, TICKETS, I64(0))
-        look, wait, done = (builder.append_basic_block() for _ in range(3))
-        builder.branch(look)
-        builder.position_at_end(look)
-        builder.cbranch(_positive(builder, board, BUSY), wait, done)
-        builder.position_at_end(wait)
-        call(builder, _YIELD, I32)
-        builder.branch(look)
-        builder.position_at_end(done)
+    address = b.load(_cell(b, queue, BOARD))
+    with b.if_then(b.icmp_signed("!=", address, I64(0))):
+        board = b.inttoptr(address, _CELLS)
+        _swap(b, board, TICKETS, I64(0))
+        look, wait, done = (b.append_basic_block() for _ in range(3))
+        b.branch(look)
+        b.position_at_end(look)
+        b.cbranch(_positive(b, board, BUSY), wait, done)
+        b.position_at_end(wait)
+        call(b, _YIELD, I32)
+        b.branch(look)
+        b.position_at_end(done)
 
 
-@primitive
-def claim(queue: Any) -> Any:
+@Primitive[[Integers], Iterator[int]](_Blocks("Blocks", types.int64))
+def claim(b: ir.IRBuilder, queue: ArrayValue) -> ir.Value:
     """Iterate over the blocks that this thread takes; no other thread gets the same ones.
 
     Use it once, in the kernel itself, and never leave the loop early.
     """
-
-    def emit(context: Any, builder: Any, value: Any) -> Any:
-        cells = first(queue)[1](context, builder, value)
-        helpers = _swap(builder, cells, HELPERS, I64(-1))
-        with builder.if_then(builder.icmp_signed(">", helpers, I64(0))):
-            _post(builder, cells, helpers)
-        leads = builder.icmp_signed(">=", helpers, I64(0))
-        return cgutils.make_anonymous_struct(builder, [cells, leads])
-
-    return _Blocks("Blocks", types.int64), emit
+    cells = queue.data
+    helpers = _swap(b, cells, HELPERS, I64(-1))
+    with b.if_then(b.icmp_signed(">", helpers, I64(0))):
+        _post(b, cells, helpers)
+    leads = b.icmp_signed(">=", helpers, I64(0))
+    return cgutils.make_anonymous_struct(b, [cells, leads])
 
 
 @lower_builtin("iternext", _Blocks)  # type: ignore[untyped-decorator]
 @iternext_impl(RefType.UNTRACKED)  # type: ignore[untyped-decorator]
-def _next_block(_: Any, builder: Any, __: Any, values: Any, result: Any) -> None:
-    queue, leads = (builder.extract_value(values[0], n) for n in range(2))
-    some_left = builder.icmp_signed(">", _add(builder, queue, LEFT, -1), I64(0))
+def _next_block(
+    _: object, b: ir.IRBuilder, __: object, values: Sequence[ir.Value], result: _IternextResult
+) -> None:
+    queue, leads = (b.extract_value(values[0], n) for n in range(2))
+    some_left = b.icmp_signed(">", _add(b, queue, LEFT, -1), I64(0))
     result.set_valid(some_left)
-    end = builder.select(leads, _cell(builder, queue, FRONT), _cell(builder, queue, BACK))
-    result.yield_(
-        builder.atomic_rmw("add", end, builder.select(leads, I64(1), I64(-1)), "monotonic")
-    )
-    with builder.if_then(builder.and_(leads, builder.not_(some_left))):
-        _join(builder, queue)
+    end = b.select(leads, _cell(b, queue, FRONT), _cell(b, queue, BACK))
+    result.yield_(b.atomic_rmw("add", end, b.select(leads, I64(1), I64(-1)), "monotonic"))
+    with b.if_then(b.and_(leads, b.not_(some_left))):
+        _join(b, queue)
 
 
-@primitive
-def _help_once(board: Any) -> Any:
+@Primitive[[Integers], bool](types.boolean)
+def _help_once(b: ir.IRBuilder, board: ArrayValue) -> ir.Value:
     """Run the posted kernel if there is a ticket for it; whether anything was on the board."""
-
-    def emit(context: Any, b: Any, value: Any) -> Any:
-        cells = first(board)[1](context, b, value)
-        posted = _positive(b, cells, TICKETS)
-        with b.if_then(posted):
-            _add(b, cells, BUSY, 1)
-            with b.if_then(b.icmp_signed(">", _add(b, cells, TICKETS, -1), I64(0))):
-                job = b.inttoptr(b.load(_cell(b, cells, FUNCTION)), _JOB.as_pointer())
-                b.call(job, [b.load(_cell(b, cells, ARGUMENTS))])
-            _add(b, cells, BUSY, -1)
-        call(b, _YIELD, I32)
-        return posted
-
-    return types.boolean, emit
+    cells = board.data
+    posted = _positive(b, cells, TICKETS)
+    with b.if_then(posted):
+        _add(b, cells, BUSY, 1)
+        with b.if_then(b.icmp_signed(">", _add(b, cells, TICKETS, -1), I64(0))):
+            job = b.inttoptr(b.load(_cell(b, cells, FUNCTION)), _JOB.as_pointer())
+            b.call(job, [b.load(_cell(b, cells, ARGUMENTS))])
+        _add(b, cells, BUSY, -1)
+    call(b, _YIELD, I32)
+    return posted
 
 
 @kernel
-def _serve(board: Any, patience: int) -> None:
+def _serve(board: Integers, patience: int) -> None:
     idle = 0
     while idle < patience:
         idle = 0 if _help_once(board) else idle + 1
 
 
-class Crew:
+class ForkJoin:
     """The helpers of one calling thread."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._board = pool, np.zeros(4, np.int64)
+        self._pool = pool
+        self._board = np.zeros(4, np.int64)
         self._address = self._board.ctypes.data
         self._awake: list[None] = []  # an item for each helper; lists change atomically
         self._working = False
@@ -172,7 +163,13 @@ class Crew:
             _serve(self._board, PATIENCE)
         self._awake.pop()
 
-    def run(self, compiled: Any, blocks: range, helpers: int, arguments: Any) -> None:
+    def run(
+        self,
+        compiled: Callable[..., None],
+        blocks: range,
+        helpers: int,
+        arguments: Sequence[object],
+    ) -> None:
         """Call a kernel on these blocks, with up to this many helpers."""
         queue = np.array((blocks[0], blocks[-1], len(blocks), helpers, self._address), np.int64)
         self._working = True
@@ -185,23 +182,23 @@ class Crew:
             self._working = False
 
 
-class _Crews(threading.local):
-    crew: Crew | None = None
+class _PerThread(threading.local):
+    fork_join: ForkJoin | None = None
 
 
 @cache
-def _crews(pool: Pool) -> _Crews:
-    return _Crews()
+def _per_thread(pool: Pool) -> _PerThread:
+    return _PerThread()
 
 
-def crew_in(pool: Pool) -> Crew:
-    """This thread's crew. A forked child has a new pool, and so gets new crews."""
-    crews = _crews(pool)
-    crews.crew = crews.crew or Crew(pool)
-    return crews.crew
+def fork_join_in(pool: Pool) -> ForkJoin:
+    """This thread's helpers. A forked child has a new pool, and so gets new ones."""
+    own = _per_thread(pool)
+    own.fork_join = own.fork_join or ForkJoin(pool)
+    return own.fork_join
 
 
-def alone(blocks: int) -> Any:
+def alone(blocks: int) -> Integers:
     """The queue for a kernel that runs all its blocks on the calling thread."""
     queue = np.zeros(5, np.int64)
     queue[LEFT] = blocks

@@ -6,17 +6,21 @@ called from two threads), so kernels are serial and ``threads`` runs them side b
 
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
+from numba.core.dispatcher import Dispatcher
 from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 # Full fastmath would compile away tests for NaN, which marks a missing entry.
 OPTIONS = {
@@ -41,10 +45,13 @@ def _sources(module: str) -> frozenset[str]:
 
 @contextmanager
 def _or_uncached(index: str) -> Iterator[None]:
-    """Go on if the cache's disk is full. Numba writes the index first, so it must be removed."""
+    """Go on if the cache's disk is full or a file is damaged; the kernel is compiled instead.
+
+    The index is removed, since it may be the damaged file or name one that was never written.
+    """
     try:
         yield
-    except OSError:
+    except Exception:  # unpickling a damaged file can raise anything
         with suppress(OSError):
             Path(index).unlink()
 
@@ -54,7 +61,7 @@ def source_stamp(module: str) -> list[int]:
     return [zlib.crc32(Path(file).read_bytes()) for file in sorted(_sources(module))]
 
 
-def cached(dispatcher: Any) -> Any:
+def cached(dispatcher: Dispatcher) -> Dispatcher:
     """Keep a Numba function's code on disk, unless no cache folder is writable.
 
     Numba notices changes to the function's own file only, and would run stale code after an
@@ -71,9 +78,33 @@ def cached(dispatcher: Any) -> Any:
     return dispatcher
 
 
+class _Library(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: FunctionType) -> CompileResult:
+        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+def self_contained(function: Callable[..., object], options: Mapping[str, object]) -> Dispatcher:
+    """A Numba function that calls its own copies of its subroutines.
+
+    Each copy is optimised anew and rounds differently. Numba would link to whichever the process
+    met first, so the last bits would depend on what was compiled and what came from the cache.
+    """
+    return numba.njit(pipeline_class=_Compiler, **options)(function)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, once for each set of argument types."""
-    return cast(Function, cached(numba.njit(**OPTIONS)(function)))
+    return cast(Function, cached(self_contained(function, OPTIONS)))
 
 
 def subroutine(function: Function) -> Function:

@@ -6,23 +6,23 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
-from threadpoolctl import OpenBLASController, ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 @cache
-def _blas() -> tuple[list[Any], list[Any]]:
+def _blas() -> tuple[list[LibController], list[LibController]]:
     """The BLAS libraries with one limit for the process, and those with one for each thread."""
     import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be found too)
 
-    shared: list[Any] = []
-    separate: list[Any] = []
+    shared: list[LibController] = []
+    separate: list[LibController] = []
     for library in ThreadpoolController().select(user_api="blas").lib_controllers:
         openmp = library.internal_api == "openblas" and library.threading_layer == "openmp"
         each = library.internal_api == "mkl" or (openmp and sys.platform != "win32")
@@ -30,7 +30,7 @@ def _blas() -> tuple[list[Any], list[Any]]:
     return shared, separate
 
 
-def _limit(libraries: list[Any], limits: list[int] | None = None) -> list[int]:
+def _limit(libraries: list[LibController], limits: list[int] | None = None) -> list[int]:
     """Set the libraries' limits, or one thread for each, and give the limits that they had."""
     before = [library.get_num_threads() for library in libraries]
     for library, limit in zip(libraries, limits or [1] * len(before), strict=True):
@@ -139,6 +139,48 @@ def stop_if_abandoned() -> None:
         raise KeyboardInterrupt
 
 
+class _Map(Generic[Item, Result]):
+    """Items that several threads take in turn, until none is left or one has failed."""
+
+    def __init__(self, function: Callable[[Item], Result], items: Sequence[Item]) -> None:
+        self._function = function
+        self._items = items
+        self._pending = iter(range(len(items)))
+        self.results: dict[int, Result] = {}
+        self.errors: list[BaseException] = []
+
+    def work(self) -> None:
+        _local.threads = 1
+        try:
+            for index in self._pending:
+                if self.errors:
+                    return
+                self.results[index] = self._function(self._items[index])
+        except BaseException as error:
+            self.errors.append(error)
+
+    def help(self, seat: threading.Lock) -> None:
+        with seat:  # one that wakes too late finds nothing to do, and is not waited for
+            _local.errors = self.errors
+            self.work()
+            _local.errors = ()
+
+    def lead(self, threads: int) -> None:
+        seats = [threading.Lock() for _ in range(min(threads, len(self._items)) - 1)]
+        try:
+            for seat in seats:
+                pool.submit(partial(self.help, seat), len(seats))
+            self.work()
+            for seat in seats:
+                with seat:
+                    pass
+        except BaseException as error:
+            self.errors.append(error)
+            raise
+        finally:
+            _local.threads = threads
+
+
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """``[function(item) for item in items]`` on all cores. Maps inside it run serially.
 
@@ -149,42 +191,8 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     if not _local.threads:
         with all_cores():
             return parallel_map(function, items)
-
-    results: list[Any] = [None] * len(items)
-    pending = iter(range(len(items)))
-    errors: list[BaseException] = []
-    threads = _local.threads
-    helpers = [threading.Lock() for _ in range(min(threads, len(items)) - 1)]
-    seats = iter(helpers)
-
-    def work() -> None:
-        _local.threads = 1
-        try:
-            for index in pending:
-                if errors:
-                    return
-                results[index] = function(items[index])
-        except BaseException as error:
-            errors.append(error)
-
-    def help_out() -> None:
-        with next(seats):  # one that wakes too late finds nothing to do, and is not waited for
-            _local.errors = errors
-            work()
-            _local.errors = ()
-
-    try:
-        for _ in helpers:
-            pool.submit(help_out, len(helpers))
-        work()
-        for seat in helpers:
-            with seat:
-                pass
-    except BaseException as error:
-        errors.append(error)
-        raise
-    finally:
-        _local.threads = threads
-    if errors:
-        raise errors[0]
-    return results
+    shared = _Map(function, items)
+    shared.lead(_local.threads)
+    if shared.errors:
+        raise shared.errors[0]
+    return [shared.results[index] for index in range(len(items))]

@@ -6,6 +6,8 @@ swap every entry that breaks the conditions (block principal pivoting; Júdice a
 can cycle, so later rounds move one entry at a time and always descend (Lawson and Hanson).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from conefactor.arrays import Array, Integers
@@ -18,6 +20,17 @@ LANES = 8  # G's rows are padded to whole vectors of this many float64
 VECTOR_BYTES = 8 * LANES
 BOLD_ROUNDS = 8
 ROUNDING = 4e-15  # relative to the terms of a sum, what counts as zero
+
+
+class _System(NamedTuple):
+    """One row's problem, and the room to solve it in."""
+
+    G: Pointer[Vector]
+    p: Pointer[float]
+    x: Pointer[float]
+    Gx: Pointer[Vector]
+    z: Pointer[float]  # the solution on the chosen entries, in their order
+    chosen: Pointer[int]
 
 
 @lean
@@ -73,102 +86,80 @@ def _solve_on(
 
 
 @inlined
-def _guess(
-    G: Pointer[Vector],
-    p: Pointer[float],
-    x: Pointer[float],
-    k: int,
-    Gx: Pointer[Vector],
-    chosen: Pointer[int],
-) -> int:
-    """Coordinate descent from x, with ``Gx`` zeros. Chooses and counts the positive entries."""
+def _guess(s: _System, k: int, zero: Vector) -> int:
+    """Coordinate descent from x. Chooses and counts the positive entries."""
     width = row_vectors(k)
+    for v in range(width):
+        s.Gx[v] = zero
     for sweep in range(1 + min(k // 6, 6)):
         size = 0
         for c in range(k):
-            old = x[c] if sweep else 0.0
-            curvature = numbers(G)[c * (width * LANES + 1)]
-            new = max(0.0, old + (p[c] - numbers(Gx)[c]) / curvature) if sweep else x[c]
-            x[c] = new if curvature > 0 else 0.0
-            if x[c] != old:
+            old = s.x[c] if sweep else 0.0
+            curvature = numbers(s.G)[c * (width * LANES + 1)]
+            new = max(0.0, old + (s.p[c] - numbers(s.Gx)[c]) / curvature) if sweep else s.x[c]
+            s.x[c] = new if curvature > 0 else 0.0
+            if s.x[c] != old:
                 for v in range(width):
-                    Gx[v] += (x[c] - old) * G[c * width + v]
-            chosen[size] = c
-            size += x[c] > 0
+                    s.Gx[v] += (s.x[c] - old) * s.G[c * width + v]
+            s.chosen[size] = c
+            size += s.x[c] > 0
     return size
 
 
 @inlined
-def _ratio_test(
-    x: Pointer[float], z: Pointer[float], chosen: Pointer[int], size: int
-) -> tuple[float, int]:
+def _ratio_test(s: _System, size: int) -> tuple[float, int]:
     """How far x can go toward z and stay nonnegative, and the entry that blocks it, or -1."""
     step = 1.0
     blocking = -1
     for a in range(size):
-        c = chosen[a]
-        if z[a] < 0 and x[c] < step * (x[c] - z[a]):
-            step = x[c] / (x[c] - z[a])
+        c = s.chosen[a]
+        if s.z[a] < 0 and s.x[c] < step * (s.x[c] - s.z[a]):
+            step = s.x[c] / (s.x[c] - s.z[a])
             blocking = c
     return step, blocking
 
 
 @inlined
 def _move(
-    G: Pointer[Vector],
-    x: Pointer[float],
-    k: int,
-    Gx: Pointer[Vector],
-    z: Pointer[float],
-    chosen: Pointer[int],
-    size: int,
-    step: float,
-    blocking: int,
+    s: _System, k: int, size: int, step: float, blocking: int, zero: Vector
 ) -> tuple[int, float]:
     """Move x toward z. Entries that reach zero leave, marked -1 so that they cannot enter at once.
 
-    ``Gx`` starts as zeros. Gives how many entries stay, and x's squared size by G's diagonal.
+    Gives how many entries stay, and x's squared size by G's diagonal.
     """
     width = row_vectors(k)
+    for v in range(width):
+        s.Gx[v] = zero
     kept = 0
     magnitude = 0.0
     for a in range(size):
-        c = chosen[a]
-        new = x[c] + step * (z[a] - x[c]) if blocking >= 0 else z[a]
+        c = s.chosen[a]
+        new = s.x[c] + step * (s.z[a] - s.x[c]) if blocking >= 0 else s.z[a]
         for v in range(width):
-            Gx[v] += new * G[c * width + v]
-        magnitude += new * new * numbers(G)[c * (width * LANES + 1)]
-        x[c] = -1.0 if c == blocking or new <= 0 else new
-        chosen[kept] = c
-        kept += x[c] > 0
+            s.Gx[v] += new * s.G[c * width + v]
+        magnitude += new * new * numbers(s.G)[c * (width * LANES + 1)]
+        s.x[c] = -1.0 if c == blocking or new <= 0 else new
+        s.chosen[kept] = c
+        kept += s.x[c] > 0
     return kept, magnitude
 
 
 @inlined
-def _entering(
-    G: Pointer[Vector],
-    p: Pointer[float],
-    x: Pointer[float],
-    k: int,
-    Gx: Pointer[Vector],
-    entering: Pointer[int],
-    magnitude: float,
-    bold: bool,
-) -> int:
-    """List and count the zeros of x that want to grow: all if ``bold``, or else the steepest."""
+def _admit(s: _System, k: int, size: int, magnitude: float, bold: bool) -> int:
+    """Choose and count more zeros of x that want to grow: all if ``bold``, or the steepest."""
     diagonal = row_vectors(k) * LANES + 1
     count = 0
     steepest = 0.0
     for c in range(k):
-        slope = p[c] - numbers(Gx)[c]
-        curvature = numbers(G)[c * diagonal]
-        wants = x[c] == 0 and slope > 0 and curvature > 0
+        slope = s.p[c] - numbers(s.Gx)[c]
+        curvature = numbers(s.G)[c * diagonal]
+        wants = s.x[c] == 0 and slope > 0 and curvature > 0
         if wants and slope * slope > ROUNDING * ROUNDING * k * curvature * magnitude:
             if bold:
-                entering[count] = c
+                s.chosen[size + count] = c
                 count += 1
             elif slope * slope >= steepest * curvature:
-                entering[0] = c
+                s.chosen[size] = c
                 count = 1
                 steepest = slope * slope / curvature
     return count
@@ -189,26 +180,18 @@ def solve_row(
     G is k rows of ``row_vectors(k)`` vectors. ``work`` starts out as zeros; ``chosen`` is room for
     k integers.
     """
-    width = row_vectors(k)
-    Gx = work
-    solution = after(work, width)
-    z = numbers(solution)
-    for v in range(width):
-        Gx[v] = zero
-    size = _guess(G, p, x, k, Gx, chosen)
+    solution = after(work, row_vectors(k))
+    s = _System(G, p, x, work, numbers(solution), chosen)
+    size = _guess(s, k, zero)
     newest = -1
     for turn in range(BOLD_ROUNDS + 30 * k):
         bold = turn < BOLD_ROUNDS
         _solve_on(G, p, k, chosen, size, solution)
-        step, blocking = _ratio_test(x, z, chosen, 0 if bold else size)
+        step, blocking = _ratio_test(s, 0 if bold else size)
         if blocking >= 0 and blocking == newest and step == 0:
             return True  # the entry that asked to enter did so by a rounding error
-        for v in range(width):
-            Gx[v] = zero
-        kept, magnitude = _move(G, x, k, Gx, z, chosen, size, step, blocking)
-        entered = 0
-        if blocking < 0:
-            entered = _entering(G, p, x, k, Gx, after(chosen, kept), magnitude, bold)
+        kept, magnitude = _move(s, k, size, step, blocking, zero)
+        entered = _admit(s, k, kept, magnitude, bold) if blocking < 0 else 0
         if kept == size and not entered:
             return True
         for c in range(k):

@@ -31,18 +31,22 @@ ANCHORS = 0.5
 
 
 class Space(NamedTuple):
-    """One thread's scratch space. The caller fills the first four."""
+    """One thread's scratch space. The caller fills the first five."""
 
     x: Pointer[Vector]  # the row's entries
     u: Pointer[Vector]  # their weights: zero past the end
     v: Pointer[Vector]  # for each vector of entries, k vectors of V
-    w: Pointer[float]  # k numbers: the start, then the answer; k each of slope, p, z, move follow
+    w: Pointer[float]  # k numbers: the start, and then the answer
+    linear: Pointer[float]  # with a unit denominator, V's weighted sums over the row are added
+    ridge: Pointer[float]  # and k more for damping: zeros, or the mean squares of V's columns
+    slope: Pointer[float]  # of the objective
+    move: Pointer[float]  # the whole step
     y: Pointer[Vector]  # the model V w
     dy: Pointer[Vector]  # the curvature at each entry, and later the model's change
     panel: Pointer[Vector]
     sums: Pointer[Vector]
     gram: Pointer[Vector]
-    indices: Pointer[int]
+    free: Pointer[int]  # the entries of w that the Hessian covers
 
 
 class _Change(NamedTuple):
@@ -54,11 +58,11 @@ class _Change(NamedTuple):
 
 
 @lean
-def make_space(entries: int, k: int, zero: Vector) -> Space:
+def make_space(entries: int, k: int, ridge: Pointer[float], zero: Vector) -> Space:
     count = entries // LANES + 1
     width = row_vectors(k)
     squares = (k + 1) * width + work_vectors(k)
-    size = count * (k + 4) + PANEL * (k + 1) + 2 * k + squares + 5 * width
+    size = count * (k + 4) + PANEL * (k + 1) + 2 * k + squares + 6 * width
     x = scratch(zero, size)
     for t in range(size):
         x[t] = zero
@@ -68,13 +72,15 @@ def make_space(entries: int, k: int, zero: Vector) -> Space:
     sums = after(panel, PANEL * (k + 1))
     gram = after(sums, 2 * k)
     w = numbers(after(gram, squares))
-    return Space(x, u, v, w, y, dy, panel, sums, gram, scratch(k, 2 * k + 2))
+    linear, slope, move = after(w, k), after(w, 2 * k), after(w, 3 * k)
+    free = scratch(k, 2 * k + 2)
+    return Space(x, u, v, w, linear, ridge, slope, move, y, dy, panel, sums, gram, free)
 
 
 @lean
 def release_space(space: Space) -> None:
     release(space.x)
-    release(space.indices)
+    release(space.free)
 
 
 @lean
@@ -112,8 +118,8 @@ def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zer
 
 
 @lean
-def _hessian(s: Space, count: int, k: int, size: int, ridge: Pointer[float], zero: Vector) -> None:
-    """The Hessian in the first ``size`` of ``indices``, as ``solve_row`` takes it."""
+def _hessian(s: Space, count: int, k: int, size: int, zero: Vector) -> None:
+    """The Hessian in the first ``size`` of ``free``, as ``solve_row`` takes it."""
     even = size + size % 2
     stride = row_vectors(size) * LANES
     hessian = numbers(s.gram)
@@ -127,15 +133,15 @@ def _hessian(s: Space, count: int, k: int, size: int, ridge: Pointer[float], zer
             entries += where_above(s.u[start + r], 0, 1, 0)
             s.panel[r * even + even - 1] = zero
             for a in range(size):
-                s.panel[r * even + a] = root * s.v[(start + r) * k + s.indices[a]]
+                s.panel[r * even + a] = root * s.v[(start + r) * k + s.free[a]]
         add_gram(hessian, stride, s.panel, runs, even, zero)
     typical = 0.0  # one entry's curvature, in units of the damping
     for a in range(size):
-        if ridge[k + s.indices[a]] > 0:
-            typical += hessian[a * stride + a] / (ridge[k + s.indices[a]] * size)
+        if s.ridge[k + s.free[a]] > 0:
+            typical += hessian[a * stride + a] / (s.ridge[k + s.free[a]] * size)
     typical *= ANCHORS / max(total(entries), 1.0)
     for a in range(size):
-        added = ridge[s.indices[a]] + typical * ridge[k + s.indices[a]]
+        added = s.ridge[s.free[a]] + typical * s.ridge[k + s.free[a]]
         hessian[a * stride + a] = (hessian[a * stride + a] + added) * (1 + DAMPING)
         for b in range(a):
             hessian[a * stride + b] = hessian[b * stride + a]
@@ -184,20 +190,13 @@ def _step_length(
 
 @lean
 def _begin(
-    s: Space,
-    count: int,
-    k: int,
-    loss: EntryLoss,
-    linear: Pointer[float],
-    cold: bool,
-    fixed: int,
-    zero: Vector,
+    s: Space, count: int, k: int, loss: EntryLoss, cold: bool, fixed: int, zero: Vector
 ) -> float:
     """Drop the entries that V cannot reach, and choose a flat start if ``cold``.
 
     Gives the size of the row's entries; or zero if the row is done, since nothing makes it grow.
     """
-    ones = after(s.w, k)
+    ones = s.slope
     for c in range(k):
         ones[c] = 1.0
     _combine(s.y, s.v, count, k, ones, zero)
@@ -211,7 +210,7 @@ def _begin(
     largest = greatest(top)
     grows = largest > 0
     for c in range(fixed, k):
-        grows |= linear[c] < 0
+        grows |= s.linear[c] < 0
     if cold or not grows:
         level = total(mass) / total(flat) if largest > 0 and not loss.quadratic else 0.0
         for c in range(fixed, k):
@@ -220,82 +219,61 @@ def _begin(
 
 
 @inlined
-def _drop_negligible(w: Pointer[float], k: int, linear: Pointer[float], fixed: int) -> None:
+def _drop_negligible(s: Space, k: int, fixed: int) -> None:
     """Zero the entries with a negligible share of the model's sum."""
     mass = 0.0
     for c in range(k):
-        mass += w[c] * linear[c]
+        mass += s.w[c] * s.linear[c]
     for c in range(fixed, k):
-        w[c] *= w[c] * linear[c] > NEGLIGIBLE * mass
+        s.w[c] *= s.w[c] * s.linear[c] > NEGLIGIBLE * mass
 
 
 @inlined
-def _quadratic_model(
-    gram: Pointer[Vector],
-    w: Pointer[float],
-    slope: Pointer[float],
-    free: Pointer[int],
-    size: int,
-    z: Pointer[float],
-    p: Pointer[float],
-) -> float:
-    """Fill ``solve_row``'s start z and right-hand side p; z's square in the Hessian's norm."""
+def _minimise_model(
+    s: Space, k: int, size: int, z: Pointer[float], zero: Vector
+) -> tuple[bool, float]:
+    """Put the quadratic model's minimum in z; whether it is exact, and w's square in its norm."""
     stride = row_vectors(size) * LANES
+    p = after(z, k)
     for a in range(size):
-        z[a] = w[free[a]]
+        z[a] = s.w[s.free[a]]
     norm = 0.0
     for a in range(size):
         product = 0.0
         for b in range(size):
-            product += numbers(gram)[a * stride + b] * z[b]
-        p[a] = product - slope[free[a]]
+            product += numbers(s.gram)[a * stride + b] * z[b]
+        p[a] = product - s.slope[s.free[a]]
         norm += product * z[a]
-    return norm
+    work = after(s.gram, (k + 1) * row_vectors(k))
+    return solve_row(s.gram, p, z, size, work, after(s.free, k + 1), zero), norm
 
 
 @inlined
-def _direction(
-    w: Pointer[float],
-    k: int,
-    free: Pointer[int],
-    size: int,
-    linear: Pointer[float],
-    ridge: Pointer[float],
-) -> _Change:
+def _direction(s: Space, k: int, size: int, z: Pointer[float]) -> _Change:
     """Fill ``move`` with the way from w to z."""
-    slope, z, move = after(w, k), after(w, 3 * k), after(w, 4 * k)
     for c in range(k):
-        move[c] = 0.0
+        s.move[c] = 0.0
     descent = penalty_slope = penalty_curve = 0.0
     for a in range(size):
-        c = free[a]
-        move[c] = z[a] - w[c]
-        descent -= move[c] * slope[c]
-        penalty_slope += move[c] * (linear[c] + ridge[c] * w[c])
-        penalty_curve += move[c] * move[c] * ridge[c] / 2
+        c = s.free[a]
+        s.move[c] = z[a] - s.w[c]
+        descent -= s.move[c] * s.slope[c]
+        penalty_slope += s.move[c] * (s.linear[c] + s.ridge[c] * s.w[c])
+        penalty_curve += s.move[c] * s.move[c] * s.ridge[c] / 2
     return _Change(descent, penalty_slope, penalty_curve)
 
 
 @inlined
-def _slopes(
-    w: Pointer[float],
-    k: int,
-    sums: Pointer[Vector],
-    linear: Pointer[float],
-    ridge: Pointer[float],
-    fixed: int,
-    warming: bool,
-) -> int:
+def _slopes(s: Space, k: int, fixed: int, warming: bool) -> int:
     """Fill ``slope``, with a multiplicative step if ``warming``; how many entries want to move."""
-    slope = after(w, k)
     wanted = 0
     for c in range(fixed, k):
-        numerator = total(sums[c])
-        denominator = total(sums[k + c]) + linear[c] + ridge[c] * w[c]
+        numerator = total(s.sums[c])
+        denominator = total(s.sums[k + c]) + s.linear[c] + s.ridge[c] * s.w[c]
         if warming:
-            w[c] *= numerator / denominator if denominator > 0 else 0.0
-        slope[c] = denominator - numerator
-        wanted += w[c] > 0 or slope[c] < 0
+            s.w[c] *= numerator / denominator if denominator > 0 else 0.0
+        s.slope[c] = denominator - numerator
+        wanted += s.w[c] > 0 or s.slope[c] < 0
     return wanted
 
 
@@ -306,8 +284,6 @@ def improve_row(
     k: int,
     loss: EntryLoss,
     steep: bool,
-    linear: Pointer[float],
-    ridge: Pointer[float],
     cold: bool,
     steps: int,
     fixed: int,
@@ -315,54 +291,48 @@ def improve_row(
 ) -> bool:
     """Take up to ``steps`` steps from ``s.w``, or from scratch if ``cold``; whether it converged.
 
-    With a unit denominator, ``linear`` includes the weighted sums of V's columns over the whole
-    row, so the row's zeros need not be among the ``count`` vectors of entries. ``ridge`` is
-    followed by k numbers for damping: zeros, or the mean squares of V's columns.
+    With a unit denominator, the row's zeros need not be among the ``count`` vectors of entries.
     """
-    largest = _begin(s, count, k, loss, linear, cold, fixed, zero)
+    largest = _begin(s, count, k, loss, cold, fixed, zero)
     if largest == 0:
         return True
-    w = s.w
-    slope, p, z, move = after(w, k), after(w, 2 * k), after(w, 3 * k), after(w, 4 * k)
-    free = s.indices
-    work = after(s.gram, (k + 1) * row_vectors(k))
+    z = after(s.move, k)  # room for 2 k numbers
     size = 0  # of the Hessian
     drift = SHORT  # how far the model has moved since the Hessian was made
     for turn in range(-WARM_UP if cold and not loss.quadratic else 0, steps):
         if turn == 0 and loss.unit_denominator and steps > 1:
-            _drop_negligible(w, k, linear, fixed)
+            _drop_negligible(s, k, fixed)
         if drift >= SHORT:
-            _combine(s.y, s.v, count, k, w, zero)
+            _combine(s.y, s.v, count, k, s.w, zero)
         _gradient(s, count, k, loss, largest, zero)
-        wanted = _slopes(w, k, s.sums, linear, ridge, fixed, turn < 0)
+        wanted = _slopes(s, k, fixed, turn < 0)
         if turn < 0:
             continue
         if wanted == 0:
             return True
         for a in range(size):
-            wanted -= w[free[a]] > 0 or slope[free[a]] < 0
+            wanted -= s.w[s.free[a]] > 0 or s.slope[s.free[a]] < 0
         if wanted or drift >= SHORT:
             size = 0
             for c in range(fixed, k):
-                free[size] = c
-                size += w[c] > 0 or slope[c] < 0
-            _hessian(s, count, k, size, ridge, zero)
+                s.free[size] = c
+                size += s.w[c] > 0 or s.slope[c] < 0
+            _hessian(s, count, k, size, zero)
             drift = 0.0
 
-        norm = _quadratic_model(s.gram, w, slope, free, size, z, p)
-        solved = solve_row(s.gram, p, z, size, work, after(free, k + 1), zero)
-        whole = _direction(w, k, free, size, linear, ridge)
+        solved, norm = _minimise_model(s, k, size, z, zero)
+        whole = _direction(s, k, size, z)
         done = whole.descent <= CLOSE * norm or (loss.quadratic and (cold or size == k - fixed))
         step = 1.0
         moved = SHORT
         if not done and not loss.quadratic:
-            _combine(s.dy, s.v, count, k, move, zero)
+            _combine(s.dy, s.v, count, k, s.move, zero)
             step, moved = _step_length(s, count, loss, steep, largest, whole, zero)
             for t in range(count):
                 s.y[t] += step * s.dy[t]
         drift += moved
         for c in range(k):
-            w[c] = max(0.0, w[c] + step * move[c])
+            s.w[c] = max(0.0, s.w[c] + step * s.move[c])
         if done or step == 0:
             return solved
     return False

@@ -11,7 +11,7 @@ from conefactor.kernels.cpu.row_newton import Space, improve_row, make_space, re
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.entry_loss import EntryLoss
 from conefactor.kernels.runtime.jit import lean
-from conefactor.kernels.runtime.memory import first, item, numbers, release, scratch
+from conefactor.kernels.runtime.memory import first, item, numbers
 from conefactor.kernels.runtime.simd import total, zeros
 
 
@@ -74,8 +74,7 @@ def _solve(
     k = V.shape[1]
     zero = zeros(V, VECTOR_BYTES)
     sparse = len(starts) > 0
-    s = make_space(longest, k, zero)
-    slopes = scratch(0.0, k)
+    s = make_space(longest, k, first(ridge), zero)
     for j in range(0 if sparse else longest):
         _place(s, j, V, j)
     for block in claim(queue):
@@ -96,14 +95,11 @@ def _solve(
                 for t in range(count * own_sums):
                     summed += s.u[t] * s.v[t * k + c]
                 s.w[c] = item(W, i, c)
-                slopes[c] = item(linear, i if len(linear) > 1 else 0, c) + total(summed)
-            failures[block] += not improve_row(
-                s, count, k, loss, steep, slopes, first(ridge), cold, steps, fixed, zero
-            )
+                s.linear[c] = item(linear, i if len(linear) > 1 else 0, c) + total(summed)
+            failures[block] += not improve_row(s, count, k, loss, steep, cold, steps, fixed, zero)
             for c in range(k):
                 W[i, c] = s.w[c]
     release_space(s)
-    release(slopes)
 
 
 def _run(

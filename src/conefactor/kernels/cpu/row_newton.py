@@ -204,8 +204,8 @@ def _begin(
     for t in range(count):
         s.u[t] = where_above(s.y[t], 0, s.u[t], 0)
         s.x[t] = where_above(s.u[t], 0, s.x[t], 0)
-        mass = mass + s.u[t] * s.x[t]
-        flat = flat + s.u[t] * s.y[t]
+        mass += s.u[t] * s.x[t]
+        flat += s.u[t] * s.y[t]
         top = maximum(top, s.x[t])
     largest = greatest(top)
     grows = largest > 0

@@ -19,7 +19,7 @@ from conefactor.kernels.runtime import threads
 from conefactor.kernels.runtime.entry_loss import EntryLoss, LossType, loss_type
 from conefactor.kernels.runtime.fork_join import alone, fork_join_in
 from conefactor.kernels.runtime.fork_join import claim as claim
-from conefactor.kernels.runtime.jit import LEAN, cached, self_contained
+from conefactor.kernels.runtime.jit import LEAN, cached, entry_point
 
 # Work is counted in multiply-adds of a dense product: a core does about 1e11 a second.
 WORTH_A_THREAD = 1.5e6  # less is lost again in moving the data between caches
@@ -69,7 +69,7 @@ class BlockKernel:
             scalars.get(parameter.annotation) or _type_of(argument)
             for parameter, argument in zip(self._parameters, arguments, strict=True)
         )
-        dispatcher = self_contained(self._function, LEAN)
+        dispatcher = entry_point(self._function, LEAN)
         if all(kind.cacheable for kind in signature if isinstance(kind, LossType)):
             cached(dispatcher)
         self._dispatchers.append(dispatcher)

@@ -6,7 +6,7 @@ called from two threads), so kernels are serial and ``threads`` runs them side b
 
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -14,11 +14,10 @@ from types import FunctionType
 from typing import TypeVar, cast
 
 import numba
-from llvmlite.binding import Linkage
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.extending import register_jitable
+
+from conefactor.kernels.runtime.linking import KernelCompiler, SubroutineCompiler
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -28,6 +27,7 @@ OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
+    "pipeline_class": SubroutineCompiler,
 }
 # Code that makes no arrays needs no reference counts or rewrites, and compiles a fifth sooner.
 LEAN = OPTIONS | {"_nrt": False, "no_rewrites": True}
@@ -78,33 +78,14 @@ def cached(dispatcher: Dispatcher) -> Dispatcher:
     return dispatcher
 
 
-class _Library(JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_final_module(self) -> None:
-        super()._optimize_final_module()
-        for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
-
-
-class _Compiler(Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: FunctionType) -> CompileResult:
-        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
-
-
-def self_contained(function: Callable[..., object], options: Mapping[str, object]) -> Dispatcher:
-    """A Numba function that calls its own copies of its subroutines.
-
-    Each copy is optimised anew and rounds differently. Numba would link to whichever the process
-    met first, so the last bits would depend on what was compiled and what came from the cache.
-    """
-    return numba.njit(pipeline_class=_Compiler, **options)(function)
+def entry_point(function: Callable[..., object], options: dict[str, object]) -> Dispatcher:
+    """The Numba function of a kernel, not yet cached."""
+    return numba.njit(**options | {"pipeline_class": KernelCompiler})(function)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, once for each set of argument types."""
-    return cast(Function, cached(self_contained(function, OPTIONS)))
+    return cast(Function, cached(entry_point(function, OPTIONS)))
 
 
 def subroutine(function: Function) -> Function:

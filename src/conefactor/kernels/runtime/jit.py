@@ -36,9 +36,9 @@ INLINED = LEAN | {"forceinline": True}
 
 @cache
 def _sources(module: str) -> frozenset[str]:
-    """The files of a module and of all ours that it takes functions from, however indirectly."""
+    """The files of a module and of all ours that it takes code from, however indirectly."""
     names = vars(sys.modules[module])
-    homes = {value.__module__ for value in names.values() if isinstance(value, FunctionType)}
+    homes = {value.__module__ for value in names.values() if isinstance(value, FunctionType | type)}
     ours = (home for home in homes - {module} if home.startswith("conefactor."))
     return frozenset([names["__file__"]]).union(*map(_sources, ours))
 

@@ -2,21 +2,21 @@
 
 The row w lowers  sum_j u_j d(x_j, v_j·w) + linear·w + ridge·w²/2  over w >= 0. A step minimises
 the quadratic model exactly, on the entries that are positive or want to grow, and a long step is
-halved until the objective falls. The Hessian is kept while the model V w has hardly moved. For least
-squares the quadratic model is the objective, and one step solves the row.
+halved until the objective falls. The Hessian is kept while the model V w has hardly moved. For
+least squares the quadratic model is the objective, and one step solves the row.
 
 Lanes run across the row's entries, so each call is independent of every other row.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from conefactor.kernels.cpu.least_squares import LANES, row_vectors, solve_row, work_vectors
 from conefactor.kernels.cpu.tiles import add_gram
 from conefactor.kernels.runtime.elementary import sqrt
 from conefactor.kernels.runtime.entry_loss import EntryLoss, weighted
 from conefactor.kernels.runtime.jit import inlined, lean
-from conefactor.kernels.runtime.memory import after, numbers, release, scratch
-from conefactor.kernels.runtime.simd import greatest, maximum, total, where_above
+from conefactor.kernels.runtime.memory import Pointer, after, numbers, release, scratch
+from conefactor.kernels.runtime.simd import Vector, greatest, maximum, total, where_above
 
 PANEL = 32  # vectors of entries that go into the Hessian at once
 WARM_UP = 8  # multiplicative steps from a flat start, each far cheaper than Newton's
@@ -31,44 +31,62 @@ ANCHORS = 0.5
 
 
 class Space(NamedTuple):
-    """One thread's scratch space. The caller fills the first four."""
+    """One thread's scratch space. The caller fills the first five."""
 
-    x: Any  # the row's entries
-    u: Any  # their weights: zero past the end
-    v: Any  # for each vector of entries, k vectors of V
-    w: Any  # k numbers: the start, and then the answer
-    y: Any  # the model V w
-    dy: Any  # the curvature at each entry, and later the model's change
-    panel: Any
-    sums: Any
-    gram: Any
-    indices: Any
+    x: Pointer[Vector]  # the row's entries
+    u: Pointer[Vector]  # their weights: zero past the end
+    v: Pointer[Vector]  # for each vector of entries, k vectors of V
+    w: Pointer[float]  # k numbers: the start, and then the answer
+    linear: Pointer[float]  # with a unit denominator, V's weighted sums over the row are added
+    ridge: Pointer[float]  # and k more for damping: zeros, or the mean squares of V's columns
+    slope: Pointer[float]  # of the objective
+    move: Pointer[float]  # the whole step
+    y: Pointer[Vector]  # the model V w
+    dy: Pointer[Vector]  # the curvature at each entry, and later the model's change
+    panel: Pointer[Vector]
+    sums: Pointer[Vector]
+    gram: Pointer[Vector]
+    free: Pointer[int]  # the entries of w that the Hessian covers
+
+
+class _Change(NamedTuple):
+    """What a whole step does to the objective."""
+
+    descent: float  # its fall, to first order
+    slope: float  # of the penalties
+    curve: float  # of the penalties
 
 
 @lean
-def make_space(entries: int, k: int, zero: Any) -> Space:
-    count, width = entries // LANES + 1, row_vectors(k)
+def make_space(entries: int, k: int, ridge: Pointer[float], zero: Vector) -> Space:
+    count = entries // LANES + 1
+    width = row_vectors(k)
     squares = (k + 1) * width + work_vectors(k)
-    size = count * (k + 4) + PANEL * (k + 1) + 2 * k + squares + 5 * width
+    size = count * (k + 4) + PANEL * (k + 1) + 2 * k + squares + 6 * width
     x = scratch(zero, size)
     for t in range(size):
         x[t] = zero
-    u, y, dy, v = after(x, count), after(x, 2 * count), after(x, 3 * count), after(x, 4 * count)
+    u, y, dy = after(x, count), after(x, 2 * count), after(x, 3 * count)
+    v = after(x, 4 * count)
     panel = after(v, count * k)
     sums = after(panel, PANEL * (k + 1))
     gram = after(sums, 2 * k)
-    w = numbers(after(gram, squares))  # and four more runs of k numbers
-    return Space(x, u, v, w, y, dy, panel, sums, gram, scratch(k, 2 * k + 2))
+    w = numbers(after(gram, squares))
+    linear, slope, move = after(w, k), after(w, 2 * k), after(w, 3 * k)
+    free = scratch(k, 2 * k + 2)
+    return Space(x, u, v, w, linear, ridge, slope, move, y, dy, panel, sums, gram, free)
 
 
 @lean
 def release_space(space: Space) -> None:
     release(space.x)
-    release(space.indices)
+    release(space.free)
 
 
 @lean
-def _combine(out: Any, v: Any, count: int, k: int, w: Any, zero: Any) -> None:
+def _combine(
+    out: Pointer[Vector], v: Pointer[Vector], count: int, k: int, w: Pointer[float], zero: Vector
+) -> None:
     """``out = V w`` at the row's entries."""
     for t in range(count):
         summed = zero
@@ -78,13 +96,13 @@ def _combine(out: Any, v: Any, count: int, k: int, w: Any, zero: Any) -> None:
 
 
 @inlined
-def _floored(x: Any, y: Any, loss: EntryLoss, largest: float) -> Any:
+def _floored(x: Vector, y: Vector, loss: EntryLoss, largest: float) -> Vector:
     return y if loss.quadratic else maximum(y, where_above(x, 0, x, largest) * FLOOR)
 
 
 @lean
-def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zero: Any) -> None:
-    """Sum the numerators and denominators for each component, and leave each entry's curvature in ``dy``."""
+def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zero: Vector) -> None:
+    """Sum each component's numerator and denominator, and leave the curvatures in ``dy``."""
     x, u, v, sums = s.x, s.u, s.v, s.sums
     for c in range(2 * k):
         sums[c] = zero
@@ -100,9 +118,11 @@ def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zer
 
 
 @lean
-def _hessian(s: Space, count: int, k: int, size: int, ridge: Any, zero: Any) -> None:
-    """The Hessian in the first ``size`` of ``indices``, as ``solve_row`` takes it."""
-    even, stride, hessian = size + size % 2, row_vectors(size) * LANES, numbers(s.gram)
+def _hessian(s: Space, count: int, k: int, size: int, zero: Vector) -> None:
+    """The Hessian in the first ``size`` of ``free``, as ``solve_row`` takes it."""
+    even = size + size % 2
+    stride = row_vectors(size) * LANES
+    hessian = numbers(s.gram)
     for t in range(even * row_vectors(size)):
         s.gram[t] = zero
     entries = zero
@@ -113,15 +133,15 @@ def _hessian(s: Space, count: int, k: int, size: int, ridge: Any, zero: Any) -> 
             entries += where_above(s.u[start + r], 0, 1, 0)
             s.panel[r * even + even - 1] = zero
             for a in range(size):
-                s.panel[r * even + a] = root * s.v[(start + r) * k + s.indices[a]]
+                s.panel[r * even + a] = root * s.v[(start + r) * k + s.free[a]]
         add_gram(hessian, stride, s.panel, runs, even, zero)
     typical = 0.0  # one entry's curvature, in units of the damping
     for a in range(size):
-        if ridge[k + s.indices[a]] > 0:
-            typical += hessian[a * stride + a] / (ridge[k + s.indices[a]] * size)
+        if s.ridge[k + s.free[a]] > 0:
+            typical += hessian[a * stride + a] / (s.ridge[k + s.free[a]] * size)
     typical *= ANCHORS / max(total(entries), 1.0)
     for a in range(size):
-        added = ridge[s.indices[a]] + typical * ridge[k + s.indices[a]]
+        added = s.ridge[s.free[a]] + typical * s.ridge[k + s.free[a]]
         hessian[a * stride + a] = (hessian[a * stride + a] + added) * (1 + DAMPING)
         for b in range(a):
             hessian[a * stride + b] = hessian[b * stride + a]
@@ -129,7 +149,7 @@ def _hessian(s: Space, count: int, k: int, size: int, ridge: Any, zero: Any) -> 
 
 @lean
 def _divergence(
-    s: Space, count: int, step: float, loss: EntryLoss, largest: float, zero: Any
+    s: Space, count: int, step: float, loss: EntryLoss, largest: float, zero: Vector
 ) -> float:
     lost = zero
     for t in range(count):
@@ -137,25 +157,16 @@ def _divergence(
         if loss.unit_denominator:
             lost -= weighted(y, s.x[t], s.u[t])  # the sum of the model is in the linear term
         lost += weighted(loss.value(s.x[t], y), s.x[t], s.u[t])
-    return float(total(lost))
+    return total(lost)
 
 
 @lean
 def _step_length(
-    s: Space,
-    count: int,
-    loss: EntryLoss,
-    steep: bool,
-    largest: float,
-    descent: float,
-    slope: float,
-    curve: float,
-    zero: Any,
+    s: Space, count: int, loss: EntryLoss, steep: bool, largest: float, whole: _Change, zero: Vector
 ) -> tuple[float, float]:
     """How much of the change ``dy`` to take, and the largest share by which the model then moves.
 
-    The whole change lowers the objective by ``descent`` to first order; the penalties' change has
-    this slope and curve. The length is zero if no step gains more than a rounding error.
+    The length is zero if no step gains more than a rounding error.
     """
     fall = rise = zero
     for t in range(count):
@@ -171,7 +182,7 @@ def _step_length(
     before = _divergence(s, count, 0.0, loss, largest, zero)
     while step > 1e-9:
         change = _divergence(s, count, step, loss, largest, zero) - before
-        if change + step * (slope + step * curve) <= -1e-4 * step * descent:
+        if change + step * (whole.slope + step * whole.curve) <= -1e-4 * step * whole.descent:
             return step, moved
         step /= 2
     return 0.0, moved
@@ -179,13 +190,13 @@ def _step_length(
 
 @lean
 def _begin(
-    s: Space, count: int, k: int, loss: EntryLoss, linear: Any, cold: bool, fixed: int, zero: Any
+    s: Space, count: int, k: int, loss: EntryLoss, cold: bool, fixed: int, zero: Vector
 ) -> float:
     """Drop the entries that V cannot reach, and choose a flat start if ``cold``.
 
-    Gives the size of the row's entries; or zero if the row is done, since nothing numerators it up.
+    Gives the size of the row's entries; or zero if the row is done, since nothing makes it grow.
     """
-    ones = after(s.w, k)
+    ones = s.slope
     for c in range(k):
         ones[c] = 1.0
     _combine(s.y, s.v, count, k, ones, zero)
@@ -193,16 +204,77 @@ def _begin(
     for t in range(count):
         s.u[t] = where_above(s.y[t], 0, s.u[t], 0)
         s.x[t] = where_above(s.u[t], 0, s.x[t], 0)
-        mass, flat, top = mass + s.u[t] * s.x[t], flat + s.u[t] * s.y[t], maximum(top, s.x[t])
+        mass += s.u[t] * s.x[t]
+        flat += s.u[t] * s.y[t]
+        top = maximum(top, s.x[t])
     largest = greatest(top)
-    pulled = largest > 0
+    grows = largest > 0
     for c in range(fixed, k):
-        pulled |= linear[c] < 0
-    if cold or not pulled:
+        grows |= s.linear[c] < 0
+    if cold or not grows:
         level = total(mass) / total(flat) if largest > 0 and not loss.quadratic else 0.0
         for c in range(fixed, k):
             s.w[c] = level
-    return largest if largest > 0 else 1.0 * pulled
+    return largest if largest > 0 else 1.0 * grows
+
+
+@inlined
+def _drop_negligible(s: Space, k: int, fixed: int) -> None:
+    """Zero the entries with a negligible share of the model's sum."""
+    mass = 0.0
+    for c in range(k):
+        mass += s.w[c] * s.linear[c]
+    for c in range(fixed, k):
+        s.w[c] *= s.w[c] * s.linear[c] > NEGLIGIBLE * mass
+
+
+@inlined
+def _minimise_model(
+    s: Space, k: int, size: int, z: Pointer[float], zero: Vector
+) -> tuple[bool, float]:
+    """Put the quadratic model's minimum in z; whether it is exact, and w's square in its norm."""
+    stride = row_vectors(size) * LANES
+    p = after(z, k)
+    for a in range(size):
+        z[a] = s.w[s.free[a]]
+    norm = 0.0
+    for a in range(size):
+        product = 0.0
+        for b in range(size):
+            product += numbers(s.gram)[a * stride + b] * z[b]
+        p[a] = product - s.slope[s.free[a]]
+        norm += product * z[a]
+    work = after(s.gram, (k + 1) * row_vectors(k))
+    return solve_row(s.gram, p, z, size, work, after(s.free, k + 1), zero), norm
+
+
+@inlined
+def _direction(s: Space, k: int, size: int, z: Pointer[float]) -> _Change:
+    """Fill ``move`` with the way from w to z."""
+    for c in range(k):
+        s.move[c] = 0.0
+    descent = penalty_slope = penalty_curve = 0.0
+    for a in range(size):
+        c = s.free[a]
+        s.move[c] = z[a] - s.w[c]
+        descent -= s.move[c] * s.slope[c]
+        penalty_slope += s.move[c] * (s.linear[c] + s.ridge[c] * s.w[c])
+        penalty_curve += s.move[c] * s.move[c] * s.ridge[c] / 2
+    return _Change(descent, penalty_slope, penalty_curve)
+
+
+@inlined
+def _slopes(s: Space, k: int, fixed: int, warming: bool) -> int:
+    """Fill ``slope``, with a multiplicative step if ``warming``; how many entries want to move."""
+    wanted = 0
+    for c in range(fixed, k):
+        numerator = total(s.sums[c])
+        denominator = total(s.sums[k + c]) + s.linear[c] + s.ridge[c] * s.w[c]
+        if warming:
+            s.w[c] *= numerator / denominator if denominator > 0 else 0.0
+        s.slope[c] = denominator - numerator
+        wanted += s.w[c] > 0 or s.slope[c] < 0
+    return wanted
 
 
 @lean
@@ -212,88 +284,55 @@ def improve_row(
     k: int,
     loss: EntryLoss,
     steep: bool,
-    linear: Any,
-    ridge: Any,
     cold: bool,
     steps: int,
     fixed: int,
-    zero: Any,
+    zero: Vector,
 ) -> bool:
     """Take up to ``steps`` steps from ``s.w``, or from scratch if ``cold``; whether it converged.
 
-    With a unit denominator, ``linear`` includes the weighted sums of V's columns over the whole row, so the
-    row's zeros need not be among the ``count`` vectors of entries. ``ridge`` is followed by k
-    numbers for damping: zeros, or the mean squares of V's columns.
+    With a unit denominator, the row's zeros need not be among the ``count`` vectors of entries.
     """
-    w, free, hessian = s.w, s.indices, numbers(s.gram)
-    slope, p, z, move = after(w, k), after(w, 2 * k), after(w, 3 * k), after(w, 4 * k)
-    largest = _begin(s, count, k, loss, linear, cold, fixed, zero)
+    largest = _begin(s, count, k, loss, cold, fixed, zero)
     if largest == 0:
         return True
-    warm_up, size, drift = WARM_UP if cold and not loss.quadratic else 0, 0, SHORT
-    for turn in range(-warm_up, steps):
+    z = after(s.move, k)  # room for 2 k numbers
+    size = 0  # of the Hessian
+    drift = SHORT  # how far the model has moved since the Hessian was made
+    for turn in range(-WARM_UP if cold and not loss.quadratic else 0, steps):
         if turn == 0 and loss.unit_denominator and steps > 1:
-            mass = 0.0
-            for c in range(k):
-                mass += w[c] * linear[c]
-            for c in range(fixed, k):
-                w[c] *= w[c] * linear[c] > NEGLIGIBLE * mass
+            _drop_negligible(s, k, fixed)
         if drift >= SHORT:
-            _combine(s.y, s.v, count, k, w, zero)
+            _combine(s.y, s.v, count, k, s.w, zero)
         _gradient(s, count, k, loss, largest, zero)
-        wanted = 0
-        for c in range(fixed, k):
-            pulled, pushed = total(s.sums[c]), total(s.sums[k + c]) + linear[c] + ridge[c] * w[c]
-            if turn < 0:
-                w[c] *= pulled / pushed if pushed > 0 else 0.0
-            slope[c] = pushed - pulled
-            wanted += w[c] > 0 or slope[c] < 0
+        wanted = _slopes(s, k, fixed, turn < 0)
         if turn < 0:
             continue
         if wanted == 0:
             return True
         for a in range(size):
-            wanted -= w[free[a]] > 0 or slope[free[a]] < 0
+            wanted -= s.w[s.free[a]] > 0 or s.slope[s.free[a]] < 0
         if wanted or drift >= SHORT:
-            size, drift = 0, 0.0
+            size = 0
             for c in range(fixed, k):
-                free[size] = c
-                size += w[c] > 0 or slope[c] < 0
-            _hessian(s, count, k, size, ridge, zero)
+                s.free[size] = c
+                size += s.w[c] > 0 or s.slope[c] < 0
+            _hessian(s, count, k, size, zero)
+            drift = 0.0
 
-        norm, stride = 0.0, row_vectors(size) * LANES
-        for a in range(size):
-            z[a] = w[free[a]]
-        for a in range(size):
-            product = 0.0
-            for b in range(size):
-                product += hessian[a * stride + b] * z[b]
-            p[a] = product - slope[free[a]]
-            norm += product * z[a]
-        work = after(s.gram, (k + 1) * row_vectors(k))
-        solved = solve_row(s.gram, p, z, size, work, after(free, k + 1), zero)
-
-        for c in range(k):
-            move[c] = 0.0
-        descent = penalty_slope = penalty_curve = 0.0
-        for a in range(size):
-            c = free[a]
-            move[c] = z[a] - w[c]
-            descent -= move[c] * slope[c]
-            penalty_slope += move[c] * (linear[c] + ridge[c] * w[c])
-            penalty_curve += move[c] * move[c] * ridge[c] / 2
-        step, moved = 1.0, SHORT
-        done = descent <= CLOSE * norm or (loss.quadratic and (cold or size == k - fixed))
+        solved, norm = _minimise_model(s, k, size, z, zero)
+        whole = _direction(s, k, size, z)
+        done = whole.descent <= CLOSE * norm or (loss.quadratic and (cold or size == k - fixed))
+        step = 1.0
+        moved = SHORT
         if not done and not loss.quadratic:
-            _combine(s.dy, s.v, count, k, move, zero)
-            step, moved = _step_length(
-                s, count, loss, steep, largest, descent, penalty_slope, penalty_curve, zero
-            )
+            _combine(s.dy, s.v, count, k, s.move, zero)
+            step, moved = _step_length(s, count, loss, steep, largest, whole, zero)
             for t in range(count):
                 s.y[t] += step * s.dy[t]
         drift += moved
         for c in range(k):
-            w[c] = max(0.0, w[c] + step * move[c])
+            s.w[c] = max(0.0, s.w[c] + step * s.move[c])
         if done or step == 0:
             return solved
     return False

@@ -11,12 +11,15 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
+from numba.core.dispatcher import Dispatcher
 from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from conefactor.kernels.runtime.linking import KernelCompiler, SubroutineCompiler
+
+Function = TypeVar("Function", bound=Callable[..., object])
 
 # Full fastmath would compile away tests for NaN, which marks a missing entry.
 OPTIONS = {
@@ -24,6 +27,7 @@ OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
+    "pipeline_class": SubroutineCompiler,
 }
 # Code that makes no arrays needs no reference counts or rewrites, and compiles a fifth sooner.
 LEAN = OPTIONS | {"_nrt": False, "no_rewrites": True}
@@ -32,19 +36,22 @@ INLINED = LEAN | {"forceinline": True}
 
 @cache
 def _sources(module: str) -> frozenset[str]:
-    """The files of a module and of all ours that it takes functions from, however indirectly."""
+    """The files of a module and of all ours that it takes code from, however indirectly."""
     names = vars(sys.modules[module])
-    homes = {value.__module__ for value in names.values() if isinstance(value, FunctionType)}
+    homes = {value.__module__ for value in names.values() if isinstance(value, FunctionType | type)}
     ours = (home for home in homes - {module} if home.startswith("conefactor."))
     return frozenset([names["__file__"]]).union(*map(_sources, ours))
 
 
 @contextmanager
 def _or_uncached(index: str) -> Iterator[None]:
-    """Go on if the cache's disk is full. Numba writes the index first, so it must be removed."""
+    """Go on if the cache's disk is full or a file is damaged; the kernel is compiled instead.
+
+    The index is removed, since it may be the damaged file or name one that was never written.
+    """
     try:
         yield
-    except OSError:
+    except Exception:  # unpickling a damaged file can raise anything
         with suppress(OSError):
             Path(index).unlink()
 
@@ -54,7 +61,7 @@ def source_stamp(module: str) -> list[int]:
     return [zlib.crc32(Path(file).read_bytes()) for file in sorted(_sources(module))]
 
 
-def cached(dispatcher: Any) -> Any:
+def cached(dispatcher: Dispatcher) -> Dispatcher:
     """Keep a Numba function's code on disk, unless no cache folder is writable.
 
     Numba notices changes to the function's own file only, and would run stale code after an
@@ -71,9 +78,14 @@ def cached(dispatcher: Any) -> Any:
     return dispatcher
 
 
+def entry_point(function: Callable[..., object], options: dict[str, object]) -> Dispatcher:
+    """The Numba function of a kernel, not yet cached."""
+    return numba.njit(**options | {"pipeline_class": KernelCompiler})(function)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, once for each set of argument types."""
-    return cast(Function, cached(numba.njit(**OPTIONS)(function)))
+    return cast(Function, cached(entry_point(function, OPTIONS)))
 
 
 def subroutine(function: Function) -> Function:

@@ -2,7 +2,7 @@
 
     python -m benchmarks.gpu [dense] [peers] [sparse] [--rows 200000]
 
-X is on the card before any clock starts, and every call is run once first to compile its kernels.
+X is on the GPU before any clock starts, and every call is run once first to compile its kernels.
 ``peers`` needs torch, nmf-torch and torchnmf.
 """
 
@@ -20,7 +20,7 @@ SLAB = 10_000  # rows
 
 
 def waited(call, repeats=5):
-    """The median seconds until the card has finished ``call()``, and its result."""
+    """The median seconds until the GPU has finished ``call()``, and its result."""
 
     def whole():
         result = call()
@@ -35,7 +35,8 @@ def dense_counts(m, n):
     """Poisson counts around a matrix of rank K, in float32."""
     xp = gpu().xp
     rng = xp.random.default_rng(0)
-    H, X = rng.gamma(0.3, size=(K, n)), xp.empty((m, n), np.float32)
+    H = rng.gamma(0.3, size=(K, n))
+    X = xp.empty((m, n), np.float32)
     for i in range(0, m, SLAB):
         means = rng.gamma(0.3, size=(min(SLAB, m - i), K)) @ H
         X[i : i + SLAB] = rng.poisson(means, means.shape)
@@ -49,7 +50,8 @@ def sparse_counts(m, n, each):
     xp = gpu().xp
     rng = xp.random.default_rng(0)
     edges = np.arange(each + 1) + (np.geomspace(1, n - each, each + 1) - 1).astype(int)
-    lows, widths = xp.asarray(edges[:-1]), xp.asarray(np.diff(edges))
+    lows = xp.asarray(edges[:-1])
+    widths = xp.asarray(np.diff(edges))
     columns = (lows + rng.random((m, each)) * widths).astype(np.int32).ravel()
     values = xp.floor(-2 * xp.log(1 - rng.random(m * each))).astype(np.float32) + 1
     starts = xp.arange(m + 1, dtype=np.int32) * each
@@ -78,10 +80,13 @@ def iterations(X, arrays, losses):
 
 def loss_of(X, W, H, loss):
     """The loss in float64, computed apart from every solver."""
-    xp, total = gpu().xp, 0.0
-    W, H = xp.asarray(W, np.float64), xp.asarray(H, np.float64)
+    xp = gpu().xp
+    total = 0.0
+    W = xp.asarray(W, np.float64)
+    H = xp.asarray(H, np.float64)
     for i in range(0, len(X), SLAB):
-        x, y = X[i : i + SLAB].astype(np.float64), W[i : i + SLAB] @ H
+        x = X[i : i + SLAB].astype(np.float64)
+        y = W[i : i + SLAB] @ H
         if loss == "kl":
             total += float((x * xp.log(xp.where(x > 0, x / y, 1.0)) - x + y).sum())
         else:
@@ -92,14 +97,15 @@ def loss_of(X, W, H, loss):
 def race(X, loss, name, peer):
     """Our whole call, with about the fewest iterations that reach the peer's loss."""
     theirs, (W, H) = waited(peer, repeats=1)
-    goal, limit = loss_of(X, W, H, loss), 4
+    their_loss = loss_of(X, W, H, loss)
+    limit = 4
     while True:
         fit = factorize(X, K, loss=loss, max_iter=limit, tol=0)
-        if (reached := loss_of(X, fit.W, fit.H, loss)) <= goal or limit > 1000:
+        if (reached := loss_of(X, fit.W, fit.H, loss)) <= their_loss or limit > 1000:
             break
         limit += limit // 4
     ours = waited(lambda: factorize(X, K, loss=loss, max_iter=limit, tol=0), repeats=3)[0]
-    row(loss, name, theirs, ours, limit, reached / goal, theirs / ours)
+    row(loss, name, theirs, ours, limit, reached / their_loss, theirs / ours)
 
 
 def peers(X):
@@ -129,7 +135,9 @@ def main():
     parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--columns", type=int, default=5_000)
     options = parser.parse_args()
-    m, n, xp = options.rows, options.columns, gpu().xp
+    m = options.rows
+    n = options.columns
+    xp = gpu().xp
     print(xp.cuda.runtime.getDeviceProperties(xp.cuda.runtime.getDevice())["name"].decode())
     if {"dense", "peers"} & set(options.parts):
         X = dense_counts(m, n)

@@ -19,7 +19,7 @@ from cupy_backends.cuda.libs import nvrtc
 from cupyx.jit import _compile, _cuda_types
 
 ARCHITECTURE = "sm_90"
-# The transpiler would ask a card for these.
+# The transpiler would ask a GPU for these.
 cupy._core._full_mask, cupy._core._get_warpsize = lambda: 0xFFFFFFFF, lambda: 32
 
 

@@ -1,4 +1,4 @@
-"""One test body for the card and for its stand-in. A process has one CuPy, so one is skipped."""
+"""One test body for the GPU and for its stand-in. A process has one CuPy, so one is skipped."""
 
 import importlib
 import sys
@@ -15,7 +15,7 @@ from conefactor.kernels.cuda import gpu
 
 
 @cache
-def _why_no_card():
+def _why_no_gpu():
     try:
         gpu()
     except DeviceError as error:
@@ -25,7 +25,7 @@ def _why_no_card():
 
 @pytest.fixture(scope="module")
 def stand_in():
-    if not _why_no_card():
+    if not _why_no_gpu():
         pytest.skip("the stand-in gives way to the real GPU")
     with cupy_stand_in.installed() as state:
         yield state
@@ -35,7 +35,7 @@ def stand_in():
 def device(request):
     if request.param == "stand-in":
         request.getfixturevalue("stand_in")
-    elif why := _why_no_card():
+    elif why := _why_no_gpu():
         pytest.skip(why)
     return gpu()
 

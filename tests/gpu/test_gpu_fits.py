@@ -1,4 +1,4 @@
-"""Whole fits on the GPU agree with the CPU's, and what they cannot do is refused at the door."""
+"""Whole fits on the GPU agree with the CPU's, and what they cannot do is refused at once."""
 
 import sys
 
@@ -11,6 +11,8 @@ from conefactor import consensus, factorize, load_factorization, select_rank, so
 from conefactor.errors import ConefactorWarning, DeviceError, InputError
 from conefactor.fit.init import STARTS
 from conefactor.matrix.prepare import prepare
+from conefactor.model import Constraint, Loss, Penalty, Quadratic
+from conefactor.model.losses import KullbackLeibler
 
 
 def planted(shape, k=2, mean=6.0):
@@ -120,7 +122,8 @@ def test_a_dead_component_is_revived(device, loss):
 )
 def test_weights_are_the_cpus(device, size, set_constant, layout, loss):
     m, n, k = size((9, 14, 3), (3000, 500, 12) if loss >= 0 else (9, 14, 3))
-    set_constant("matrix.storage.cuda.newton", "SCRATCH", 8 * m * n // 2)  # two slabs
+    set_constant("matrix.storage.cuda.base", "SCRATCH", 8 * m * n // 2)  # two slabs
+    set_constant("matrix.storage.cuda.newton", "SCRATCH", 8 * m * n // 2)
     X, H = planted((m, n), k, mean=3) + (loss < 1), np.random.default_rng(1).random((k, n)) ** 3
     X[1] *= loss < 1  # an empty row
     H[:, 2] = 0  # a feature that no component reaches
@@ -146,7 +149,7 @@ def test_cupy_in_cupy_out(device, layout, tmp_path):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_an_array_on_the_card_is_not_copied(device, order):
+def test_an_array_on_the_gpu_is_not_copied(device, order):
     X = device.xp.asarray(np.ones((4, 3), np.float32, order))
     matrix = prepare(X, device=None).matrix
     X[0, 0] = 0
@@ -159,6 +162,20 @@ def test_integers_and_strided_views(device):
     wanted = factorize(host[:, ::2], 2, max_iter=3).H
     for X in device.xp.asarray(host)[:, ::2], device.xp.asarray(host[:, ::2].astype(np.int16)):
         assert_allclose(factorize(X, 2, max_iter=3).H.get(), wanted, atol=1e-6)
+
+
+@pytest.mark.usefixtures("same_steps")
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint32])
+@pytest.mark.parametrize("unit", [1, 2**24 + 1])  # float32 holds the first exactly
+@pytest.mark.parametrize("tensor", [False, True])
+def test_wide_integers(device, dtype, unit, tensor):
+    host = (planted((9, 7)) * unit).astype(dtype)
+    X = device.xp.asarray(host)
+    if tensor:
+        X = pytest.importorskip("torch").from_dlpack(X)
+    H = device.xp.asnumpy(factorize(X, 2, max_iter=3).H)
+    wanted = factorize(host, 2, max_iter=3).H
+    assert_allclose(H, wanted, atol=1e-6 * wanted.max())
 
 
 def test_duplicates_are_summed_in_a_copy(device):
@@ -236,9 +253,63 @@ def test_what_a_gpu_cannot_fit_is_refused(device, options, words):
         factorize(scipy.sparse.eye_array(4, 3), **{"k": 2, **options}, device="cuda")
 
 
+class OwnLoss(Loss):
+    degree = 2
+    smooth = True
+
+    def value(self, x, y):
+        return (x - y) * (x - y) * 0.5
+
+    def gradient_parts(self, x, y):
+        return x, y
+
+    def curvature(self, x, y):
+        return y * 0 + 1
+
+
+class OwnKL(KullbackLeibler):
+    """It may change any formula, so the built-in kernel cannot stand for it."""
+
+
+class OwnPenalty(Penalty):
+    def value(self, F):
+        return F.values.sum()
+
+    def bound(self, F):
+        return Quadratic(l1=1.0)
+
+
+class OwnConstraint(Constraint):
+    def project(self, F):
+        return F.clip(0, 1)
+
+
+@pytest.mark.parametrize("layout", ["dense", "csr"])
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"loss": OwnLoss()}, "OwnLoss"),
+        ({"loss": OwnKL()}, "The loss"),
+        ({"on_W": OwnPenalty()}, "on_W"),
+        ({"on_W": OwnConstraint()}, "on_W"),
+        ({"on_H": OwnPenalty()}, "on_H"),
+        ({"on_H": OwnConstraint()}, "on_H"),
+        ({"fixed_W": np.ones((4, 1))}, "fixed_W"),
+    ],
+)
+def test_a_callers_own_model_is_refused_by_name(device, layout, options, words):
+    X = to_cupy(device, stored_as(np.ones((4, 3)), layout))
+    refusal = f'{words}.* not supported .*on a GPU.*device="cpu"'
+    with pytest.raises(InputError, match=refusal):
+        factorize(X, 2, **options)
+    if options.keys() <= {"loss", "on_W"}:
+        with pytest.raises(InputError, match=refusal):
+            solve_weights(X, np.ones((2, 3)), **options)
+
+
 @pytest.mark.parametrize(("free", "what"), [(100, "X needs"), (10_000, "a fit with k=2 needs")])
 def test_too_little_memory_is_refused(device, set_constant, free, what):
-    set_constant("kernels.cuda.card", "free_bytes", lambda: free)
+    set_constant("kernels.cuda.device", "free_bytes", lambda: free)
     for call, k in (factorize, 2), (consensus, 2):
         with pytest.raises(DeviceError, match=f"GB of memory free, and {what}"):
             call(np.ones((30, 30)), k, device="cuda")
@@ -260,7 +331,7 @@ def test_no_cupy(monkeypatch):
 
 
 def test_no_gpu(stand_in, monkeypatch):
-    monkeypatch.setattr(stand_in.card, "count", 0)
+    monkeypatch.setattr(stand_in.gpu, "count", 0)
     with pytest.raises(DeviceError, match=r"No NVIDIA GPU.*cudaErrorNoDevice"):
         factorize(np.ones((3, 3)), 1, device="cuda")
 
@@ -268,17 +339,17 @@ def test_no_gpu(stand_in, monkeypatch):
 def test_an_array_on_another_gpu(stand_in, monkeypatch):
     import cupy
 
-    monkeypatch.setattr(stand_in.card, "current", 1)
+    monkeypatch.setattr(stand_in.gpu, "current", 1)
     with pytest.raises(DeviceError, match=r"with cupy.cuda.Device\(0\)"):
         factorize(cupy.ones((3, 3)), 1)
 
 
 @pytest.mark.parametrize(("loss", "waits", "launches"), [("frobenius", 2, 2), ("kl", 1, 4)])
-def test_an_iteration_waits_for_the_card_at_most_twice(stand_in, loss, waits, launches):
+def test_an_iteration_waits_for_the_gpu_at_most_twice(stand_in, loss, waits, launches):
     counts = []
 
     def count(*_):
-        counts.append((stand_in.card.waits, len(stand_in.launches)))
+        counts.append((stand_in.gpu.waits, len(stand_in.launches)))
 
     X = planted((9, 7))
     factorize(X, 2, loss=loss, max_iter=4, device="cuda", progress=count)

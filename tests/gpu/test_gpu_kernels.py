@@ -21,7 +21,7 @@ def factors(shape, k, dtype):
     return [(rng.random((length, k)) + 0.1).astype(dtype) for length in shape]
 
 
-def on_card(X, layout, fast=False):
+def on_gpu(X, layout, fast=False):
     """The matrix, and X in its units."""
     given = {"C": X, "F": np.asfortranarray(X)}.get(layout)
     given = scipy.sparse.csr_array(X).asformat(layout) if given is None else given
@@ -59,14 +59,14 @@ def test_sweep_is_coordinate_descent_and_then_a_bit_further(device, size, dtype,
 @dtypes
 @pytest.mark.parametrize(("rows", "power"), [(1, 1.0), (140, 0.5)])
 def test_multiply_follows_its_formula(device, dtype, rows, power):
-    F, pulls, last, pushes = factors((140, 140, 140, rows), 3, dtype)
-    F[0, 0] = pulls[1, 1] = 0
+    F, numerator, last, denominator = factors((140, 140, 140, rows), 3, dtype)
+    F[0, 0] = numerator[1, 1] = 0
     f = np.maximum(F, 1e-3)
     share = 0.4 * (f - last) / f
-    ratio = (pulls / (pushes + 0.1 + 0.2 * f)) ** power
+    ratio = (numerator / (denominator + 0.1 + 0.2 * f)) ** power
     wanted = np.maximum(f * ratio * np.where(share > 0, 1 + share, 1 / (1 - share)), 1e-3)
-    F, pulls, pushes, last = map(device.xp.asarray, (F, pulls, pushes, last))
-    new = device.multiply(F, pulls, pushes, 0.1, 0.2, power, 1e-3, last, 0.4)
+    F, numerator, denominator, last = map(device.xp.asarray, (F, numerator, denominator, last))
+    new = device.multiply(F, numerator, denominator, 0.1, 0.2, power, 1e-3, last, 0.4)
     assert_allclose(new.get(), wanted, rtol=TOLERANCE[dtype])
 
 
@@ -76,8 +76,7 @@ def test_least_squares_agrees_with_scipy(device, size, monkeypatch, k, bold):
     module = importlib.import_module("conefactor.kernels.cuda.least_squares")
     monkeypatch.setattr(module, "SCRATCH", 5 * 8 * k * k)  # so that a thread takes several rows
     monkeypatch.setattr(module, "BOLD_ROUNDS", bold)
-    for name in "_solve_row", "_solve_rows":
-        getattr(module, name).cache_clear()
+    module._solve_rows.cache_clear()
     rng = np.random.default_rng(k)
     V = rng.random((40, k)) * 0.1 + rng.random((40, 1))  # nearly parallel, so guesses go wrong
     X = rng.normal(0.3, 1, (size(14, 300), k)) @ V.T
@@ -86,8 +85,7 @@ def test_least_squares_agrees_with_scipy(device, size, monkeypatch, k, bold):
         W, failures = device.solve_rows(device.xp.asarray(X @ V), V.T @ V, start)
         assert failures == 0
         assert_allclose(W.get(), wanted, atol=1e-8)
-    for name in "_solve_row", "_solve_rows":
-        getattr(module, name).cache_clear()
+    module._solve_rows.cache_clear()
 
 
 @dtypes
@@ -96,7 +94,7 @@ def test_products_sums_and_rows(device, size, dtype, layout):
     shape = size((6, 135), (1500, 2700))
     X = np.random.default_rng(0).poisson(0.5, shape).astype(np.float32) * 37
     X[2] = X[:, 3] = 0
-    matrix, X = on_card(X, layout)
+    matrix, X = on_gpu(X, layout)
     for A, wanted, k in (matrix, X, 67), (matrix.T, X.T, 3):
         V = factors(wanted.shape, k, dtype)[1]
         product = A.matmul(device.xp.asarray(V)).get()
@@ -115,14 +113,14 @@ def test_products_sums_and_rows(device, size, dtype, layout):
 )
 def test_fused_pass_gives_the_gradient_and_the_loss(device, size, dtype, layout, beta):
     X = np.random.default_rng(0).poisson(0.8, size((5, 131), (1500, 2700))) + (beta <= 0)
-    matrix, X = on_card(X, layout)
+    matrix, X = on_gpu(X, layout)
     for A, X_, k in (matrix, X, size(9, 40)), (matrix.T, X.T, 2):
         W, V = factors(X_.shape, k, dtype)
         Y, pair = W.astype(float) @ V.T, list(map(device.xp.asarray, (W, V)))
-        pulls, pushes, lost = A.gradient_parts(*pair, beta_divergence(beta), True)
-        assert_allclose(pulls.get(), (X_ * Y ** (beta - 2)) @ V, rtol=TOLERANCE[dtype])
+        numerator, denominator, lost = A.gradient_parts(*pair, beta_divergence(beta), True)
+        assert_allclose(numerator.get(), (X_ * Y ** (beta - 2)) @ V, rtol=TOLERANCE[dtype])
         wanted = Y ** (beta - 1) @ V
-        assert_allclose(np.broadcast_to(pushes.get(), W.shape), wanted, rtol=TOLERANCE[dtype])
+        assert_allclose(np.broadcast_to(denominator.get(), W.shape), wanted, rtol=TOLERANCE[dtype])
         assert lost == pytest.approx(divergence(X_, Y, beta), rel=TOLERANCE[dtype])
     assert A.divergence(*pair, beta_divergence(beta)) == pytest.approx(lost, rel=TOLERANCE[dtype])
 
@@ -130,18 +128,18 @@ def test_fused_pass_gives_the_gradient_and_the_loss(device, size, dtype, layout,
 @dtypes
 @pytest.mark.parametrize("layout", ["C", "csr"])
 def test_the_widest_kernels(device, dtype, layout):
-    matrix, X = on_card(np.arange(6.0).reshape(2, 3), layout)
+    matrix, X = on_gpu(np.arange(6.0).reshape(2, 3), layout)
     W, V = factors(X.shape, 256, dtype)
-    pulls = matrix.gradient_parts(*map(device.xp.asarray, (W, V)), KL).numerator
-    assert_allclose(pulls.get(), (X / (W.astype(float) @ V.T)) @ V, rtol=TOLERANCE[dtype])
+    numerator = matrix.gradient_parts(*map(device.xp.asarray, (W, V)), KL).numerator
+    assert_allclose(numerator.get(), (X / (W.astype(float) @ V.T)) @ V, rtol=TOLERANCE[dtype])
 
 
 def test_a_sparse_row_longer_than_a_segment(device):
     X = np.random.default_rng(0).poisson(3.0, (3, 1200)) * np.array([[1], [0], [1]])
-    matrix, X = on_card(X, "csr")
+    matrix, X = on_gpu(X, "csr")
     W, V = factors(X.shape, 2, float)
-    pulls, _, lost = matrix.gradient_parts(*map(device.xp.asarray, (W, V)), KL, True)
-    assert_allclose(pulls.get(), (X / (W @ V.T)) @ V)
+    numerator, _, lost = matrix.gradient_parts(*map(device.xp.asarray, (W, V)), KL, True)
+    assert_allclose(numerator.get(), (X / (W @ V.T)) @ V)
     assert lost == pytest.approx(divergence(X, W @ V.T, 1))
 
 
@@ -151,11 +149,11 @@ def test_statistics_and_single_precision_copy(device, set_constant, unit, order)
     set_constant("matrix.prepare", "SMALL", 0)
     X = np.random.default_rng(0).poisson(1.0, (30, 7)) * unit
     data = prepare(np.asarray(X, order=order), device="cuda")
-    found, X = data.stats, X * data.stats.scale
+    stats, X = data.stats, X * data.stats.scale
     assert 0.25 <= X.max() <= 4
-    assert (found.positives, found.nans) == (np.count_nonzero(X), 0)
+    assert (stats.positives, stats.nans) == (np.count_nonzero(X), 0)
     wanted = X.sum(), (X * X).sum(), X[X > 0].min()
-    assert_allclose((found.total, found.squares, found.least_positive), wanted)
+    assert_allclose((stats.total, stats.squares, stats.least_positive), wanted)
     assert_allclose(data.matrix.matmul(device.xp.eye(7, dtype=np.float32)).get(), X, rtol=1e-6)
 
 
@@ -164,8 +162,8 @@ def test_tf32_rounds_only_the_data(device, set_constant):
     counts = np.random.default_rng(0).poisson(90.0, (256, 64)).astype(np.float32)
     V = factors(counts.shape, 8, np.float32)[1]
     for X, tolerance in (counts, 1e-5), (counts / 7, 1e-3):  # counts up to 2048 have 11 bits
-        matrix, X = on_card(X, "C")
-        if (rough := matrix.tf32()) is None:
-            pytest.skip("this card has no TF32")
-        assert_allclose(rough.matmul(device.xp.asarray(V)).get(), X @ V, rtol=tolerance)
+        matrix, X = on_gpu(X, "C")
+        if (tf32 := matrix.tf32()) is None:
+            pytest.skip("this GPU has no TF32")
+        assert_allclose(tf32.matmul(device.xp.asarray(V)).get(), X @ V, rtol=tolerance)
         assert_allclose(matrix.matmul(device.xp.asarray(V)).get(), X @ V, rtol=2e-6)

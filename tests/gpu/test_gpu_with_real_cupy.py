@@ -17,7 +17,7 @@ def test_every_launch_compiles_and_every_call_exists(stand_in):
         pytest.skip("CuPy and cuda-pathfinder are not both installed")
     if not stand_in.launches:
         pytest.skip("run the whole folder, in one process")
-    seen = {"launches": list(dict.fromkeys(stand_in.launches)), "calls": sorted(stand_in.card.used)}
+    seen = {"launches": list(dict.fromkeys(stand_in.launches)), "calls": sorted(stand_in.gpu.used)}
     script = Path(__file__).with_name("compile_kernels.py")
     done = subprocess.run(
         [sys.executable, script], input=json.dumps(seen), capture_output=True, text=True

@@ -1,16 +1,16 @@
-"""``matrix/prepare.py`` for the GPU: X is put on the card if it is not there, and checked there."""
+"""``matrix/prepare.py`` for the GPU: X is put on the GPU if it is not there, and checked there."""
 
 import math
-from typing import Any
 
 import cupy
 import cupyx.scipy.sparse
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_array, issparse, sparray
 
+from conefactor.arrays import Array
 from conefactor.errors import DeviceError, InputError
 from conefactor.kernels.cpu.stats import DataStats
-from conefactor.kernels.cuda.card import has_room_for_copy, require_memory
+from conefactor.kernels.cuda.device import has_room_for_copy, require_memory
 from conefactor.kernels.cuda.stats import data_stats
 from conefactor.matrix.in_memory import Stored
 from conefactor.matrix.input.checks import checked, locator
@@ -18,7 +18,7 @@ from conefactor.matrix.input.conversion import canonical, check_indices, float_a
 from conefactor.matrix.input.table import Table
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.cuda.dense import Dense
-from conefactor.matrix.storage.cuda.sparse import Entries, Sparse
+from conefactor.matrix.storage.cuda.sparse import Entries, Sparse, with_values
 from conefactor.matrix.storage.dense import Form
 
 MAX_SIDE = 2**30  # kernels count rows in int32, a little past the last
@@ -26,7 +26,7 @@ MAX_ENTRIES = 2**31 - 1  # of a sparse matrix: CuPy's indices are int32
 NAN_ADVICE = 'If these are missing values, pass missing="nan" and device="cpu".'
 
 
-def _check_place(array: Any) -> None:
+def _check_place(array: cupy.ndarray) -> None:
     current = cupy.cuda.runtime.getDevice()
     if (own := array.device.id) != current:
         raise DeviceError(
@@ -35,7 +35,7 @@ def _check_place(array: Any) -> None:
         )
 
 
-def _dense_on_card(X: Any) -> Any:
+def _dense_on_gpu(X: Array | cupy.ndarray) -> Array | cupy.ndarray:
     if isinstance(X, np.ndarray):
         require_memory(X.size * float_dtype(X).itemsize, "X")
         return cupy.asarray(float_array(X))
@@ -47,12 +47,12 @@ def _dense_on_card(X: Any) -> Any:
     return X.astype(dtype, order="F" if X.flags.f_contiguous else "C")
 
 
-def _sparse_on_card(X: Any) -> tuple[Any, bool]:
+def _sparse_on_gpu(X: sparray) -> tuple[csr_array, bool]:
     """As ``canonical`` gives it. The memory asked for includes the transpose, and its making."""
     if X.nnz > MAX_ENTRIES:
         raise InputError(f"X stores {X.nnz:,} entries; on a GPU the limit is {MAX_ENTRIES:,}.")
     size = X.nnz * (max(X.dtype.itemsize, 4) + 4)
-    if scipy.sparse.issparse(X):
+    if issparse(X):
         require_memory(3 * size, "X with its transpose")
         csr, transposed = canonical(X)
         return cupyx.scipy.sparse.csr_matrix(csr), transposed
@@ -68,30 +68,29 @@ def _sparse_on_card(X: Any) -> tuple[Any, bool]:
 
 
 def _dense(table: Table, fast: bool) -> tuple[Matrix, DataStats]:
-    values = _dense_on_card(table.values)
+    values = _dense_on_gpu(table.values)
     wanted = fast and values.itemsize == 8 and has_room_for_copy(4 * values.size)
     copy = cupy.empty(values.size, np.float32) if wanted else None
-    values, found, rest = checked(values, "X", locator(table), NAN_ADVICE, copy, data_stats)
-    exact = quick = Form(values, found.scale)
+    values, stats, rest = checked(values, "X", locator(table), NAN_ADVICE, copy, data_stats)
+    exact = quick = Form(values, stats.scale)
     if copy is not None:
         m, n = values.shape
-        quick = Form(
-            copy.reshape(m, n) if values.flags.c_contiguous else copy.reshape(n, m).T, rest
-        )
-    return Dense(exact, quick, found.squares), found
+        shaped = copy.reshape(m, n) if values.flags.c_contiguous else copy.reshape(n, m).T
+        quick = Form(shaped, rest)
+    return Dense(exact, quick, stats.squares), stats
 
 
 def _sparse(table: Table) -> tuple[Matrix, DataStats]:
-    csr, transposed = _sparse_on_card(table.values)
+    csr, transposed = _sparse_on_gpu(table.values)
     locate = locator(table, csr, transposed)
-    values, found, _ = checked(csr.data, "X", locate, NAN_ADVICE, None, data_stats)
+    values, stats, _ = checked(csr.data, "X", locate, NAN_ADVICE, None, data_stats)
     if values is not csr.data:
-        csr = cupyx.scipy.sparse.csr_matrix((values, csr.indices, csr.indptr), csr.shape)
-    return Sparse(Entries(csr, found.scale), transposed, found.squares), found
+        csr = with_values(csr, values)
+    return Sparse(Entries(csr, stats.scale), transposed, stats.squares), stats
 
 
 def stored(table: Table, fast: bool) -> Stored:
-    """The first four fields of a ``Prepared``. ``fast`` asks for passes in float32."""
+    """Check a table's entries, and store them on the GPU. ``fast`` asks for passes in float32."""
     shape = table.values.shape
     if max(shape) > MAX_SIDE:
         raise InputError(f"X has shape {shape}; on a GPU the limit is {MAX_SIDE:,} a side.")

@@ -36,7 +36,7 @@ def installed():
     theirs = {name: sys.modules[name] for name in ours if name in sys.modules}
     sys.modules.update(ours)
     try:
-        yield SimpleNamespace(card=arrays.card, launches=kernels.launches)
+        yield SimpleNamespace(gpu=arrays.gpu, launches=kernels.launches)
     finally:
         for name in [*ours, *filter(_needs_cupy, sys.modules)]:
             package, _, member = name.rpartition(".")

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-# The state of the pretended card. ``used`` holds (function or method, its keywords).
-card = SimpleNamespace(count=1, current=0, free=80 * 10**9, math=0, waits=0, used=set())
+# The state of the pretended GPU. ``used`` holds (function or method, its keywords).
+gpu = SimpleNamespace(count=1, current=0, free=80 * 10**9, math=0, waits=0, used=set())
 
 UFUNCS = {"add", "subtract", "multiply", "divide", "floor_divide", "power", "matmul", "negative"}
 UFUNCS |= {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "isinf", "isnan"}
@@ -30,8 +30,8 @@ METHODS = {
 }
 
 
-def on_card(result):
-    """Even a single number stays on the card."""
+def on_gpu(result):
+    """Even a single number stays on the GPU."""
     return result if result is None else ndarray(np.asarray(result))
 
 
@@ -51,12 +51,12 @@ def _any_array(value):
 
 
 def _call(name, function, arguments, keywords):
-    card.used.add((name, tuple(sorted(keywords))))
+    gpu.used.add((name, tuple(sorted(keywords))))
     return function(*operand(arguments), **{key: operand(v) for key, v in keywords.items()})
 
 
 def _function(name, function):
-    return lambda *arguments, **keywords: on_card(_call(name, function, arguments, keywords))
+    return lambda *arguments, **keywords: on_gpu(_call(name, function, arguments, keywords))
 
 
 def _ufunc(name):
@@ -65,7 +65,7 @@ def _ufunc(name):
             raise TypeError("CuPy's ufuncs take no lists")
         result = _call(name, getattr(np, name), arguments, keywords)
         out = keywords.get("out")
-        return on_card(np.asarray(result, order="C")) if out is None else out
+        return on_gpu(np.asarray(result, order="C")) if out is None else out
 
     ufunc.in_kernels = getattr(np, name)
     return ufunc
@@ -98,7 +98,7 @@ class ndarray:
         return ndarray(self.numbers.copy(order))
 
     def get(self):
-        card.waits += 1
+        gpu.waits += 1
         return self.numbers.copy()
 
     def tolist(self):
@@ -120,7 +120,7 @@ class ndarray:
         return NAMESPACE[function.__name__](*arguments, **keywords)
 
     def __getitem__(self, index):
-        return on_card(self.numbers[_any_array(index)])
+        return on_gpu(self.numbers[_any_array(index)])
 
     def __setitem__(self, index, value):
         self.numbers[_any_array(index)] = operand(value)
@@ -171,7 +171,7 @@ def _empty(shape, dtype=float):
     return np.full(shape, np.nan if np.dtype(dtype).kind == "f" else -1, dtype)
 
 
-def _only_on_card(function):
+def _only_on_gpu(function):
     def checked(values, *arguments):
         assert isinstance(values, np.ndarray)
         return function(values, *arguments)
@@ -181,7 +181,7 @@ def _only_on_card(function):
 
 _add_operators()
 _PLAIN = {name: getattr(np, name) for name in (*FUNCTIONS, "arange", "eye", "ones", "zeros")}
-_PLAIN |= {f.__name__: _only_on_card(f) for f in (np.ascontiguousarray, np.asfortranarray)}
+_PLAIN |= {f.__name__: _only_on_gpu(f) for f in (np.ascontiguousarray, np.asfortranarray)}
 NAMESPACE = {
     **{name: _ufunc(name) for name in UFUNCS},
     **{name: _function(name, function) for name, function in (_PLAIN | {"empty": _empty}).items()},

@@ -19,7 +19,8 @@ WARP = 32
 CPP_KEYWORDS = {"auto", "case", "char", "default", "delete", "do", "long", "new", "short", "this"}
 launches = []  # (module, the function that made the kernel, its constants, the arguments' types)
 now = SimpleNamespace(thread=0, threads=0, shared=[], taken={})
-threadIdx, blockIdx = SimpleNamespace(), SimpleNamespace()
+threadIdx = SimpleNamespace()
+blockIdx = SimpleNamespace()
 
 
 class _Global:
@@ -130,11 +131,13 @@ class Kernel:
         names = function.__globals__ | closure.nonlocals
         names = {name: getattr(value, "in_kernels", value) for name, value in names.items()}
         tree = _Yielding().visit(ast.parse(textwrap.dedent(inspect.getsource(function))))
+        tree.body[0].decorator_list = []
         ast.increment_lineno(ast.fix_missing_locations(tree), function.__code__.co_firstlineno - 1)
         exec(compile(tree, function.__code__.co_filename, "exec"), names, made := {})
         self.in_kernels = made[function.__name__]
-        constants = tuple(getattr(value, "__name__", value) for value in maker["constants"])
-        self.name = function.__module__, maker["make"].__name__, constants
+        if maker:
+            constants = tuple(getattr(value, "__name__", value) for value in maker["constants"])
+            self.name = function.__module__, maker["make"].__name__, constants
 
     def __getitem__(self, sizes):
         grid, threads = sizes
@@ -157,7 +160,8 @@ class Kernel:
 
 
 def rawkernel(device):
-    maker = inspect.currentframe().f_back.f_locals  # those of ``language.kernel``
+    caller = inspect.currentframe().f_back.f_back  # unless of a subroutine, ``language.kernel``
+    maker = None if device else caller.f_locals
     return lambda function: Kernel(function, maker)
 
 

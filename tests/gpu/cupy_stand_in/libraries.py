@@ -5,25 +5,25 @@ from types import SimpleNamespace
 import numpy as np
 import scipy.sparse
 
-from .arrays import _any_array, card, ndarray, operand
+from .arrays import _any_array, gpu, ndarray, operand
 
 TF32_MATH = 3
 
 
 def gemm(transa, transb, a, b, alpha):
-    """TF32 drops the last 13 bits, which is the worst that a card may do."""
+    """TF32 drops the last 13 bits, which is the worst that a GPU may do."""
     a, b = operand((a, b))
     assert (transa, transb, a.dtype) == ("N", "N", b.dtype)
     assert a.flags.forc, "CuPy would copy X"
-    if card.math == TF32_MATH and a.dtype == np.float32:
+    if gpu.math == TF32_MATH and a.dtype == np.float32:
         a, b = ((A.view(np.int32) >> 13 << 13).view(np.float32) for A in (a, b))
     return ndarray(np.asfortranarray((a @ b) * a.dtype.type(alpha)))
 
 
 def _count():
-    if not card.count:
+    if not gpu.count:
         raise RuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
-    return card.count
+    return gpu.count
 
 
 _POOL = SimpleNamespace(free_bytes=lambda: 0, used_bytes=lambda: 0, get_limit=lambda: 0)
@@ -33,12 +33,12 @@ NAMESPACE = {
         Device=lambda: SimpleNamespace(compute_capability="90"),
         device=SimpleNamespace(get_cublas_handle=lambda: 0),
         cublas=SimpleNamespace(
-            getMathMode=lambda _: card.math, setMathMode=lambda _, mode: setattr(card, "math", mode)
+            getMathMode=lambda _: gpu.math, setMathMode=lambda _, mode: setattr(gpu, "math", mode)
         ),
         runtime=SimpleNamespace(
             getDeviceCount=_count,
-            getDevice=lambda: card.current,
-            memGetInfo=lambda: (card.free, card.free),
+            getDevice=lambda: gpu.current,
+            memGetInfo=lambda: (gpu.free, gpu.free),
             deviceSynchronize=lambda: None,
         ),
     ),

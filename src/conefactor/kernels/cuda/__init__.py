@@ -19,6 +19,6 @@ def gpu() -> Device:
         cause = str(error)
     if cause:
         raise DeviceError(f'No NVIDIA GPU can be used ({cause}). Pass device="cpu".')
-    from conefactor.kernels.cuda.card import CUDA
+    from conefactor.kernels.cuda.device import CUDA
 
     return CUDA

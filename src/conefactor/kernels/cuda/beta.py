@@ -1,45 +1,63 @@
-"""``kernels/cpu/beta.py`` for GPU kernels, and what a pass over X gives."""
+"""The formulas of ``model/losses/`` for GPU kernels, and what a pass over X takes and gives."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cupy import fmax, log
 from numpy import float64
 
+from conefactor.arrays import Array
 from conefactor.kernels.cpu.row_newton import FLOOR
-from conefactor.kernels.cuda.language import subroutine
+from conefactor.kernels.cuda.language import Number, Real, subroutine
 
 # What a pass is for. Each purpose is compiled apart, and pays only for what it needs.
 PRODUCT = 0  # X V alone
-GRADIENT = 1  # the pulls and pushes
+GRADIENT = 1  # the numerators and denominators
 MEASURE = 2  # and the divergence
 NEWTON = 3  # and the strains and curvatures
 
 OTHER = -1  # the kind of a beta that is not 0, 1 or 2
+NEWTON_FLOOR = float64(FLOOR)
+LEAST_CURVATURE = 0.1  # where the loss is not convex, this share of its curvature at x = y
+
+Term = Callable[..., Number]
+
+
+class Job(NamedTuple):
+    """What a pass is asked for."""
+
+    purpose: int
+    beta: float = 2
+    outputs: int = 1  # how many products
+    levels: Array | None = None  # for Newton's method, the size of each row's entries
 
 
 class Pass(NamedTuple):
     """What a pass gives. The last axis of each array runs over X's rows, but for ``curvatures``.
 
     Attributes:
-        products: k rows of ``pull @ V``, then k of ``push @ V``, as far as they were asked for.
+        products: k rows of ``numerator @ V``, then k of ``denominator @ V``, if asked for.
         losses: each row's divergence.
         strains: each row's sum of (x / y)², which soars when the model leaves an entry out.
         curvatures: the second derivative at each entry, laid out as the storage likes.
     """
 
-    products: Any
-    losses: Any
-    strains: Any
-    curvatures: Any
+    products: Array
+    losses: Array
+    strains: Array
+    curvatures: Array
 
 
 def kind_of(beta: float) -> int:
     return int(beta) if beta in (0, 1, 2) else OTHER
 
 
-@subroutine
-def pull_and_push(real: Any, kind: int) -> Any:
-    def pull_and_push(x: Any, y: Any, beta: Any) -> Any:
+def formulas(real: Real, kind: int) -> tuple[Callable[..., tuple[Number, Number]], Term, Term]:
+    """For one entry x and its model y: the gradient's parts, the loss, and the curvature."""
+    least = float64(0 if kind == 1 else LEAST_CURVATURE)
+
+    @subroutine
+    def gradient_parts(x: Number, y: Number, beta: Number) -> tuple[Number, Number]:
         if kind == 2:
             return x, y
         elif kind == 1:  # noqa: RET505  (only the branch taken is compiled)
@@ -47,46 +65,30 @@ def pull_and_push(real: Any, kind: int) -> Any:
         else:
             inverse = 1 / y
             if kind == 0:  # noqa: SIM108
-                push = inverse
+                denominator = inverse
             else:
-                push = y ** (beta - 1)
-            return x * inverse * push, push
+                denominator = y ** (beta - 1)
+            return x * inverse * denominator, denominator
 
-    return pull_and_push
-
-
-@subroutine
-def distance(real: Any, kind: int) -> Any:
-    def distance(x: Any, y: Any, pull: Any, push: Any, beta: Any) -> Any:
+    @subroutine
+    def distance(x: float, y: float, numerator: float, denominator: float, beta: float) -> Any:
         if kind == 2:
             return (x - y) * (x - y) * 0.5
         if kind == 1:
-            return x * log(pull) + (y - x) if pull > 0 else y
+            return x * log(numerator) + (y - x) if numerator > 0 else y
         if kind == 0:
-            return pull * y - 1 - log(pull * y)
+            return numerator * y - 1 - log(numerator * y)
         power = x**beta if x > 0 else real(0)
-        return (power + (push * (beta - 1) - pull * beta) * y) / (beta * (beta - 1))
+        return (power + (denominator * (beta - 1) - numerator * beta) * y) / (beta * (beta - 1))
 
-    return distance
+    @subroutine
+    def curvature(y: float, numerator: float, denominator: float, beta: float) -> Any:
+        return fmax(numerator * (2 - beta) + denominator * (beta - 1), denominator * least) / y
 
-
-@subroutine
-def floored() -> Any:
-    """The model as Newton's method takes it; ``level`` is the size of the row's entries."""
-    floor = float64(FLOOR)
-
-    def floored(x: Any, y: Any, level: Any) -> Any:
-        return fmax(y, floor * (x if x > 0 else level))
-
-    return floored
+    return gradient_parts, distance, curvature
 
 
 @subroutine
-def curvature(kind: int) -> Any:
-    """The second derivative in y; where the loss is not convex, a share of its value at x = y."""
-    least = float64(0 if kind == 1 else 0.1)
-
-    def curvature(y: Any, pull: Any, push: Any, beta: Any) -> Any:
-        return fmax(pull * (2 - beta) + push * (beta - 1), push * least) / y
-
-    return curvature
+def floored(x: Number, y: Number, level: Number) -> Any:
+    # The model as Newton's method takes it; ``level`` is the size of the row's entries.
+    return fmax(y, NEWTON_FLOOR * (x if x > 0 else level))

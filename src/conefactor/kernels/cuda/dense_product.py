@@ -5,31 +5,33 @@ by side, which costs little because reading X takes longer than either product. 
 rounded, and alike in every product: the loop fits one matrix within 0.1% of X, and sees no noise.
 """
 
-from typing import Any
-
 import cupy
 import cupy.cublas
 import numpy as np
+
+from conefactor.arrays import Array
 
 TF32_MATH = 3  # CUBLAS_TF32_TENSOR_OP_MATH, for which CuPy has no name
 TF32_BITS = -(1 << 13)  # of a float32
 
 
-def product(X: Any, scale: float, V: Any, mode: int = 0) -> Any:
+def product(X: Array, scale: float, V: Array, mode: int = 0) -> Array:
     """``scale * X @ V``, column-major. X is contiguous, and has V's dtype."""
-    library, handle = cupy.cuda.cublas, cupy.cuda.device.get_cublas_handle()
-    before = library.getMathMode(handle)
-    library.setMathMode(handle, mode)
+    handle = cupy.cuda.device.get_cublas_handle()
+    before = cupy.cuda.cublas.getMathMode(handle)
+    cupy.cuda.cublas.setMathMode(handle, mode)
     try:
-        return cupy.cublas.gemm("N", "N", X, V, alpha=scale)
+        result: Array = cupy.cublas.gemm("N", "N", X, V, alpha=scale)
     finally:
-        library.setMathMode(handle, before)
+        cupy.cuda.cublas.setMathMode(handle, before)
+    return result
 
 
-def tf32_product(X: Any, scale: float, V: Any) -> Any:
+def tf32_product(X: Array, scale: float, V: Array) -> Array:
     """The same for float32, with X rounded to TF32."""
     n, k = V.shape
-    Vt, split = cupy.ascontiguousarray(V.T), cupy.empty((2 * k, n), np.float32)
+    Vt = cupy.ascontiguousarray(V.T)
+    split = cupy.empty((2 * k, n), np.float32)
     cupy.bitwise_and(Vt.view(np.int32), np.int32(TF32_BITS), out=split[:k].view(np.int32))
     cupy.subtract(Vt, split[:k], out=split[k:])
     halves = product(X, scale, split.T, TF32_MATH).T

@@ -9,15 +9,22 @@ A kernel is made by a function of its compile-time constants. These are the lang
 - Thread numbers are unsigned until cast to ``int32``.
 - Every thread of a block must reach a barrier, and every lane of a warp a shuffle.
 
-No kernel uses atomics, so a result repeats bit for bit on the same card.
+No kernel uses atomics, so a result repeats bit for bit on the same GPU.
 """
 
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar
 
+import numpy as np
 from cupyx import jit
+
+Real: TypeAlias = type[np.floating]  # the type that a kernel computes in
+Number: TypeAlias = float | np.floating
+Body: TypeAlias = Callable[..., None]  # what each thread of a kernel runs
+Constants = ParamSpec("Constants")
+Function = TypeVar("Function")
 
 THREADS = 128  # to a block
 SCRATCH = 1 << 29  # bytes of one temporary array, where work is cut into slabs
@@ -38,16 +45,22 @@ def blocks_for(threads: int) -> int:
     return -(-threads // THREADS)
 
 
-def kernel(make: Callable[..., Any], device: bool = False) -> Callable[..., Any]:
+class Kernel(Protocol):
+    def __getitem__(self, blocks_and_threads: tuple[int | tuple[int, int], int]) -> Body: ...
+
+
+def _jit(function: object, device: bool) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # CuPy calls its JIT experimental
+        return jit.rawkernel(device=device)(function)
+
+
+def kernel(make: Callable[Constants, Body]) -> Callable[Constants, Kernel]:
     """Decorates a function that takes constants, and gives the Python function to compile."""
-
-    @cache
-    def specialised(*constants: Any) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # CuPy calls its JIT experimental
-            return jit.rawkernel(device=device)(make(*constants))
-
-    return specialised
+    return cache(lambda *constants, **named: _jit(make(*constants, **named), device=False))
 
 
-subroutine = partial(kernel, device=True)
+def subroutine(function: Function) -> Function:
+    """Decorates a function that kernels call."""
+    compiled: Function = _jit(function, device=True)
+    return compiled

@@ -4,7 +4,7 @@ Symmetric matrices are packed, as their lower triangles row by row. An array has
 each row of the problem, so that the threads of a warp read neighbouring numbers.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import cupy
 import numpy as np
@@ -12,10 +12,12 @@ from cupy import fmax
 from cupyx import jit
 from numpy import float64, int32
 
+from conefactor.arrays import Array, Booleans, Integers
 from conefactor.kernels.cpu.least_squares import BOLD_ROUNDS, ROUNDING
 from conefactor.kernels.cuda.language import (
     SCRATCH,
     THREADS,
+    Body,
     blocks_for,
     kernel,
     padded,
@@ -23,20 +25,20 @@ from conefactor.kernels.cuda.language import (
 )
 from conefactor.kernels.cuda.registers import registers
 
-
-@subroutine
-def _packed() -> Any:
-    def at(a: Any, b: Any) -> Any:
-        return (a * (a + 1) >> 1) + b if a >= b else (b * (b + 1) >> 1) + a
-
-    return at
+TOLERANCE = float64(ROUNDING)
 
 
 @subroutine
-def _solve_on(K: int) -> Any:
-    at, rounding = _packed(), float64(ROUNDING)
+def at(a: int, b: int) -> int:
+    # The place of an entry in a packed matrix.
+    return (a * (a + 1) >> 1) + b if a >= b else (b * (b + 1) >> 1) + a
 
-    def solve_on(G: Any, own: Any, p: Any, chosen: Any, size: Any, L: Any, t: Any, z: Any) -> None:
+
+def _solve_on(K: int) -> Callable[..., None]:
+    @subroutine
+    def solve_on(
+        G: Array, own: int, p: Array, chosen: Integers, size: int, L: Array, t: int, z: Array
+    ) -> None:
         # The chosen equations for the chosen unknowns, by L D Lᵀ in column t of L.
         row = registers(float64, K)
         pivots = registers(float64, K)
@@ -54,7 +56,7 @@ def _solve_on(K: int) -> Any:
                 L[at(a, b), t] = factor
                 pivot -= rest * factor
                 z[a] -= factor * z[b]
-            pivots[a] = 1 / fmax(pivot, rounding * curvature)
+            pivots[a] = 1 / fmax(pivot, TOLERANCE * curvature)
         for a in range(size):
             z[a] *= pivots[a]
         for a in range(size - 1, 0, -1):
@@ -64,11 +66,11 @@ def _solve_on(K: int) -> Any:
     return solve_on
 
 
-@subroutine
-def _solve_row(K: int) -> Any:
-    at, solve_on, rounding = _packed(), _solve_on(K), float64(ROUNDING)
+def _solve_row(K: int) -> Callable[..., bool]:
+    solve_on = _solve_on(K)
 
-    def solve_row(G: Any, own: Any, p: Any, x: Any, k: Any, L: Any, t: Any) -> Any:
+    @subroutine
+    def solve_row(G: Array, own: int, p: Array, x: Array, k: int, L: Array, t: int) -> bool:
         z = registers(float64, K)
         chosen = registers(int32, K)
         size = int32(0)
@@ -114,7 +116,7 @@ def _solve_row(K: int) -> Any:
                     for a in range(size):
                         slope -= G[at(c, chosen[a]), own] * z[a]
                     gain = slope * slope / curvature
-                    if slope > 0 and gain > rounding * rounding * k * magnitude:
+                    if slope > 0 and gain > TOLERANCE * TOLERANCE * k * magnitude:
                         settled = False
                         if bold:
                             x[c] = -2  # it enters
@@ -134,10 +136,12 @@ def _solve_row(K: int) -> Any:
 
 
 @kernel
-def _solve_rows(K: int) -> Any:
-    at, solve_row = _packed(), _solve_row(K)
+def _solve_rows(K: int) -> Body:
+    solve_row = _solve_row(K)
 
-    def solve_rows(P: Any, G: Any, X: Any, unsolved: Any, relative: Any, L: Any) -> None:
+    def solve_rows(
+        P: Array, G: Array, X: Array, unsolved: Booleans, relative: bool, L: Array
+    ) -> None:
         k = int32(P.shape[0])
         t = int32(jit.grid(1))
         p = registers(float64, K)
@@ -162,7 +166,7 @@ def _solve_rows(K: int) -> Any:
     return solve_rows
 
 
-def solve_columns(P: Any, G: Any, X: Any, unsolved: Any, relative: bool) -> None:
+def solve_columns(P: Array, G: Array, X: Array, unsolved: Booleans, relative: bool) -> None:
     """Make each ``unsolved`` column of X optimal, and clear its flag if that succeeds.
 
     G has one packed column for all, or one for each. If P is ``relative`` to the start, G X is
@@ -173,10 +177,11 @@ def solve_columns(P: Any, G: Any, X: Any, unsolved: Any, relative: bool) -> None
     _solve_rows(padded(k))[blocks_for(L.shape[1]), THREADS](P, G, X, unsolved, relative, L)
 
 
-def solve_rows(P: Any, G: Any, start: Any = None) -> tuple[Any, int]:
+def solve_rows(P: Array, G: Array, start: Array | None = None) -> tuple[Array, int]:
     """As on the CPU; G is on the host."""
     m, k = P.shape
     X = cupy.zeros((k, m)) if start is None else start.T.astype(float64, order="C")
-    packed, unsolved = cupy.asarray(G[np.tril_indices(k)][:, None]), cupy.ones(m, bool)
+    packed = cupy.asarray(G[np.tril_indices(k)][:, None])
+    unsolved = cupy.ones(m, bool)
     solve_columns(cupy.ascontiguousarray(P.T), packed, X, unsolved, False)
     return X.T, int(unsolved.sum())

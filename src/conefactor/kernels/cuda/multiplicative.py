@@ -1,27 +1,26 @@
 """``kernels/cpu/multiplicative.py`` on the GPU: one thread for each entry of the factor."""
 
-from typing import Any
-
 import cupy
 from cupy import fmax
 from cupyx import jit
 from numpy import int32
 
-from conefactor.kernels.cuda.language import THREADS, blocks_for, kernel
+from conefactor.arrays import Array
+from conefactor.kernels.cuda.language import THREADS, Body, Real, blocks_for, kernel
 
 
 @kernel
-def _multiply(real: Any) -> Any:
+def _multiply(real: Real) -> Body:
     def multiply(
-        F: Any,
-        out: Any,
-        denominator: Any,
-        l1: Any,
-        l2: Any,
-        power: Any,
-        floor: Any,
-        last: Any,
-        momentum: Any,
+        F: Array,
+        out: Array,
+        denominator: Array,
+        l1: float,
+        l2: float,
+        power: float,
+        floor: float,
+        last: Array,
+        momentum: float,
     ) -> None:
         # Factors are transposed, and ``out`` comes in as the numerator.
         i = int32(jit.grid(1))
@@ -40,22 +39,22 @@ def _multiply(real: Any) -> Any:
 
 
 def multiply(
-    F: Any,
-    numerator: Any,
-    denominator: Any,
+    F: Array,
+    numerator: Array,
+    denominator: Array,
     l1: float,
     l2: float,
     power: float,
     floor: float,
-    last: Any,
+    last: Array,
     momentum: float,
-) -> Any:
+) -> Array:
     """One kernel, and no wait. The result is column-major."""
-    (m, k), real = F.shape, F.dtype.type
-    f, out, below, before = (
-        cupy.ascontiguousarray(A.T, real) for A in (F, numerator, denominator, last)
-    )
+    m, k = F.shape
+    real = F.dtype.type
+    F, denominator, last = (cupy.ascontiguousarray(A.T, real) for A in (F, denominator, last))
+    out: Array = cupy.ascontiguousarray(numerator.T, real)
     _multiply(real)[(blocks_for(m), k), THREADS](
-        f, out, below, real(l1), real(l2), real(power), real(floor), before, real(momentum)
+        F, out, denominator, real(l1), real(l2), real(power), real(floor), last, real(momentum)
     )
     return out.T

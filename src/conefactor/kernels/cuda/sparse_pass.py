@@ -5,34 +5,36 @@ A warp takes a segment, four entries at a time; the eight lanes of an entry shar
 add up the model by shuffles. A second kernel adds each row's segments, in order.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cupy
 import numpy as np
 from cupyx import jit
 from numpy import float64, int32, int64
+from scipy.sparse import csr_array
 
-from conefactor.kernels.cuda import beta as terms
-from conefactor.kernels.cuda.beta import MEASURE, NEWTON, PRODUCT, Pass
-from conefactor.kernels.cuda.language import THREADS, blocks_for, kernel, padded
+from conefactor.arrays import Array, Booleans, Integers
+from conefactor.kernels.cuda.beta import MEASURE, NEWTON, PRODUCT, Pass, floored, formulas
+from conefactor.kernels.cuda.language import THREADS, Body, Real, blocks_for, kernel, padded
 from conefactor.kernels.cuda.registers import registers
 from conefactor.kernels.runtime.entry_loss import model_floor
 
 SEGMENT = 512  # entries, at most
-WARP, TEAM = 32, 8  # the lanes of a warp, and of an entry
+WARP = 32  # lanes
+TEAM = 8  # the lanes of an entry
 ALL_LANES = 0xFFFFFFFF
 
 
 class Segments(NamedTuple):
     """A CSR pattern. Row i has the segments from ``firsts[i]`` on; ``owners`` are their rows."""
 
-    starts: Any
-    columns: Any
-    firsts: Any
-    owners: Any
+    starts: Integers
+    columns: Integers
+    firsts: Integers
+    owners: Integers
 
     @classmethod
-    def of(cls, csr: Any) -> "Segments":
+    def of(cls, csr: csr_array) -> "Segments":
         starts = csr.indptr.astype(int64)
         firsts = cupy.zeros(len(starts), int64)
         firsts[1:] = cupy.cumsum((starts[1:] - starts[:-1] + (SEGMENT - 1)) // SEGMENT)
@@ -41,23 +43,23 @@ class Segments(NamedTuple):
 
 
 @kernel
-def _sparse_pass(real: Any, K: int, purpose: int) -> Any:
-    pull_and_push, distance = terms.pull_and_push(real, 1), terms.distance(real, 1)
-    floored, curvature = terms.floored(), terms.curvature(1)
-    SHARE, floor = -(-K // TEAM), real(model_floor(np.dtype(real)))
+def _sparse_pass(real: Real, K: int, purpose: int) -> Body:
+    gradient_parts, distance, curvature = formulas(real, 1)
+    SHARE = -(-K // TEAM)
+    floor = real(model_floor(np.dtype(real)))
 
     def sparse_pass(
-        values: Any,
-        scale: Any,
-        starts: Any,
-        columns: Any,
-        firsts: Any,
-        owners: Any,
-        W: Any,
-        V: Any,
-        reach: Any,
-        sums: Any,
-        curvatures: Any,
+        values: Array,
+        scale: float,
+        starts: Integers,
+        columns: Integers,
+        firsts: Integers,
+        owners: Integers,
+        W: Array,
+        V: Array,
+        reach: Booleans,
+        sums: Array,
+        curvatures: Array,
     ) -> None:
         k = int32(V.shape[1])
         t = int32(jit.threadIdx.x)
@@ -86,7 +88,7 @@ def _sparse_pass(real: Any, K: int, purpose: int) -> Any:
             for r in jit.range(SHARE, unroll=True):
                 v[r] = V[j, r * TEAM + lane] if r * TEAM + lane < k else real(0)
             if purpose == PRODUCT:
-                pull = x
+                numerator = x
             else:
                 y = real(0)
                 for r in jit.range(SHARE, unroll=True):
@@ -97,15 +99,15 @@ def _sparse_pass(real: Any, K: int, purpose: int) -> Any:
                 if purpose == NEWTON:
                     x = x if reach[j] else real(0)
                     y = floored(x, y, real(0))
-                pull, push = pull_and_push(x, y, real(1))
+                numerator, denominator = gradient_parts(x, y, real(1))
                 if purpose >= MEASURE and x > 0:  # the caller adds the model, zeros and all
-                    loss += float64(distance(x, y, pull, push, real(1))) - y
+                    loss += float64(distance(x, y, numerator, denominator, real(1))) - y
                 if purpose == NEWTON:
-                    strain += pull * pull
+                    strain += numerator * numerator
                     if inside and lane == 0:
-                        curvatures[e] = curvature(y, pull, push, real(1))
+                        curvatures[e] = curvature(y, numerator, denominator, real(1))
             for r in jit.range(SHARE, unroll=True):
-                own[r] += pull * v[r]
+                own[r] += numerator * v[r]
         for bit in jit.range(3, 5, unroll=True):
             for r in jit.range(SHARE, unroll=True):
                 own[r] += jit.shfl_xor_sync(ALL_LANES, own[r], 1 << bit)
@@ -123,8 +125,8 @@ def _sparse_pass(real: Any, K: int, purpose: int) -> Any:
 
 
 @kernel
-def _add_segments() -> Any:
-    def add_segments(sums: Any, firsts: Any, products: Any, tallies: Any) -> None:
+def _add_segments() -> Body:
+    def add_segments(sums: Array, firsts: Integers, products: Array, tallies: Array) -> None:
         i = int32(jit.grid(1))
         c = int32(jit.blockIdx.y)
         k = int32(products.shape[0])
@@ -140,10 +142,15 @@ def _add_segments() -> Any:
     return add_segments
 
 
-def sparse_pass(X: Segments, values: Any, scale: float, W: Any, V: Any, purpose: int) -> Pass:
+def sparse_pass(
+    X: Segments, values: Array, scale: float, W: Array | None, V: Array, purpose: int
+) -> Pass:
     """A pass over ``scale * values`` in V's dtype. The losses lack the sum of the model."""
-    m, k, real = len(X.starts) - 1, V.shape[1], V.dtype.type
-    measured, newton = purpose >= MEASURE, purpose == NEWTON
+    m = len(X.starts) - 1
+    k = V.shape[1]
+    real = V.dtype.type
+    measured = purpose >= MEASURE
+    newton = purpose == NEWTON
     sums = cupy.empty((k + 2 * measured, len(X.owners)), float64 if measured else real)
     curvatures = cupy.empty(len(values) if newton else 0)
     V = cupy.ascontiguousarray(V)
@@ -152,12 +159,13 @@ def sparse_pass(X: Segments, values: Any, scale: float, W: Any, V: Any, purpose:
             values,
             np.promote_types(values.dtype, real).type(scale),
             *X,
-            V if purpose == PRODUCT else cupy.ascontiguousarray(W, real),
+            V if W is None else cupy.ascontiguousarray(W, real),
             V,
             V.any(axis=1) if newton else False,
             sums,
             curvatures,
         )
-    products, tallies = cupy.empty((k, m), real), cupy.empty((2, m if measured else 0))
+    products = cupy.empty((k, m), real)
+    tallies = cupy.empty((2, m if measured else 0))
     _add_segments()[(blocks_for(m), len(sums)), THREADS](sums, X.firsts, products, tallies)
     return Pass(products, tallies[0], tallies[1], curvatures)

@@ -4,18 +4,19 @@ Registers take constant indices only. So the row turns by one place after each c
 rows come turned to match. (Unrolling the coordinates instead makes the compiler spill all of G.)
 """
 
-from typing import Any
-
 import cupy
 import numpy as np
 from cupy import fmax
 from cupyx import jit
 from numpy import int32
 
+from conefactor.arrays import Array, Floats
 from conefactor.kernels.cpu.sweep import ENOUGH
 from conefactor.kernels.cuda.language import (
     THREADS,
     UNROLLED,
+    Body,
+    Real,
     blocks_for,
     kernel,
     padded,
@@ -25,11 +26,18 @@ from conefactor.kernels.cuda.registers import registers
 
 
 @kernel
-def _sweep(real: Any, K: int) -> Any:
+def _sweep(real: Real, K: int) -> Body:
     unroll = unrolling(K)
 
     def sweep(
-        F: Any, P: Any, G: Any, l1: Any, sweeps: Any, momentum: Any, out: Any, wide: Any
+        F: Array,
+        P: Array,
+        G: Array,
+        l1: float,
+        sweeps: int,
+        momentum: float,
+        out: Array,
+        wide: Array,
     ) -> None:
         # Factors are transposed. G is flat: K rows of K, then a row of each coordinate's step size.
         k = int32(F.shape[0])
@@ -78,14 +86,15 @@ def _sweep(real: Any, K: int) -> Any:
 
 
 def sweep(
-    F: Any, P: Any, G: Any, l1: float, fixed: int, sweeps: int, momentum: float
-) -> tuple[Any, Any, float]:
+    F: Array, P: Array, G: Array, l1: float, fixed: int, sweeps: int, momentum: float
+) -> tuple[Array, Floats, float]:
     """One upload, one kernel, one product and one wait.
 
     The kernel also writes the result in float64, with a column of each row's share of the cross
     term and a column of ones. The Gram matrix of that holds all that the host needs.
     """
-    (m, k), real = F.shape, F.dtype.type
+    m, k = F.shape
+    real = F.dtype.type
     K = padded(k)
     table = np.zeros((K + 1, K), real)
     table[:k, :k] = G
@@ -93,7 +102,8 @@ def sweep(
     np.divide(1, curvatures, out=table[K, fixed:k], where=curvatures >= np.finfo(real).tiny)
     rows = np.arange(K)[:, None]
     table[:K] = table[rows, (rows + rows.T) % K]
-    out, wide = cupy.empty((k, m), real), cupy.empty((k + 2, m), np.float64)
+    out = cupy.empty((k, m), real)
+    wide = cupy.empty((k + 2, m), np.float64)
     _sweep(real, K)[blocks_for(m), THREADS](
         cupy.ascontiguousarray(F.T),
         cupy.ascontiguousarray(P.T, real),

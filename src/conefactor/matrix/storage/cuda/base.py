@@ -1,17 +1,14 @@
 """What the GPU's storages do alike: each supplies a pass over X, and the rest follows from it."""
 
 from abc import abstractmethod
-from typing import Any, Self
+from typing import Self
 
-import cupy
-
+from conefactor.arrays import Array, Integers
 from conefactor.errors import InputError
-from conefactor.kernels.cpu.row_solver import RowProblem
-from conefactor.kernels.cuda.beta import GRADIENT, MEASURE, PRODUCT, Pass
-from conefactor.kernels.cuda.card import CUDA, require_memory
+from conefactor.kernels.cuda.beta import GRADIENT, MEASURE, PRODUCT, Job, Pass
+from conefactor.kernels.cuda.device import CUDA, require_memory
 from conefactor.kernels.cuda.language import SCRATCH, UNROLLED, WIDTHS
 from conefactor.matrix.storage.base import GradientParts, Matrix
-from conefactor.matrix.storage.cuda import newton
 from conefactor.model import Loss
 
 MAX_K = WIDTHS[-1]  # a row of V must fit in shared memory several times over
@@ -22,21 +19,20 @@ SLABS = 4  # temporaries of up to ``SCRATCH`` bytes that are alive at once
 class CudaMatrix(Matrix):
     """A complete matrix in the GPU's memory."""
 
-    device, storage = CUDA, "gpu"
+    device = CUDA
+    storage = "gpu"
     row_length: float  # the mean number of entries that a row stores
 
     @abstractmethod
-    def scan(
-        self, W: Any, V: Any, beta: float, purpose: int, outputs: int, levels: Any = None
-    ) -> Pass:
-        """One pass, with this many products. Newton's method gives each row's ``levels``."""
+    def scan(self, W: Array | None, V: Array, job: Job) -> Pass:
+        """One pass. A product alone needs no W."""
 
     @abstractmethod
-    def curved(self, curvatures: Any, U: Any) -> Any:
-        """(C U)ᵀ, for the matrix C of a pass's curvatures."""
+    def product_with(self, values: Array, U: Array) -> Array:
+        """(C U)ᵀ, where C has these values in place of X's, laid out as a pass's curvatures."""
 
     @abstractmethod
-    def part(self, rows: Any) -> Self:
+    def part(self, rows: slice | Integers) -> Self:
         """Some rows, by a slice or by their numbers, for passes in float64."""
 
     def check_room(self, k: int) -> None:
@@ -46,31 +42,41 @@ class CudaMatrix(Matrix):
         slab = min(SCRATCH, 8 * m * (self.row_length + k * k))
         require_memory(8 * FACTOR_COPIES * (m + n) * (k + 2) + SLABS * slab, f"a fit with k={k}")
 
-    def matmul(self, V: Any) -> Any:
+    def matmul(self, V: Array) -> Array:
         products = [
-            self.scan(None, V[:, c : c + UNROLLED], 2, PRODUCT, 1).products
+            self.scan(None, V[:, c : c + UNROLLED], Job(PRODUCT)).products
             for c in range(0, V.shape[1], UNROLLED)
         ]
-        return (products[0] if len(products) == 1 else cupy.concatenate(products)).T
+        return (products[0] if len(products) == 1 else CUDA.xp.concatenate(products)).T
 
-    def gradient_parts(self, W: Any, V: Any, loss: Loss, measure: bool = False) -> GradientParts:
-        beta = loss.degree
+    def gradient_pass(self, W: Array, V: Array, job: Job) -> tuple[Array, Array, Pass]:
+        """The numerator and the denominator, transposed, and the pass that gave them."""
         k = V.shape[1]
-        done = self.scan(W, V, beta, MEASURE if measure else GRADIENT, 1 if beta == 1 else 2)
-        pushes = V.sum(axis=0, keepdims=True) if beta == 1 else done.products[k:].T
-        return GradientParts(done.products[:k].T, pushes, _total(done.losses) if measure else 0.0)
+        done = self.scan(W, V, job._replace(outputs=1 if job.beta == 1 else 2))
+        denominator = V.sum(axis=0)[:, None] if job.beta == 1 else done.products[k:]
+        return done.products[:k], denominator, done
+
+    def gradient_parts(
+        self, W: Array, V: Array, loss: Loss, measure: bool = False
+    ) -> GradientParts:
+        job = Job(MEASURE if measure else GRADIENT, loss.degree)
+        numerator, denominator, done = self.gradient_pass(W, V, job)
+        return GradientParts(numerator.T, denominator.T, _total(done.losses) if measure else 0.0)
 
     def residual_product(
-        self, W: Any, V: Any, U: Any, loss: Loss, measure: bool = False
-    ) -> tuple[Any, float]:
+        self, W: Array, V: Array, U: Array, loss: Loss, measure: bool = False
+    ) -> tuple[Array, float]:
         return self.matmul(U) - W @ (V.T @ U), self.divergence(W, V, loss) if measure else 0.0
 
-    def divergence(self, W: Any, V: Any, loss: Loss) -> float:
-        return _total(self.scan(W, V, loss.degree, MEASURE, 0).losses)
-
-    def solve_rows(self, start: Any, V: Any, problem: RowProblem) -> tuple[Any, int]:
-        return newton.solve_rows(self, start, V, problem)
+    def divergence(self, W: Array, V: Array, loss: Loss) -> float:
+        return _total(self.scan(W, V, Job(MEASURE, loss.degree, outputs=0)).losses)
 
 
-def _total(losses: Any) -> float:
+def slabs(rows: int, row_length: float) -> list[slice]:
+    """Runs of rows that each take about ``SCRATCH`` bytes in float64."""
+    size = int(SCRATCH / (8 * row_length)) + 1
+    return [slice(first, first + size) for first in range(0, rows, size)]
+
+
+def _total(losses: Array) -> float:
     return max(float(losses.sum()), 0.0)

@@ -1,4 +1,4 @@
-"""The card: its kernels as a ``Device``, and its free memory."""
+"""The GPU's kernels as a ``Device``, and its free memory."""
 
 import cupy
 
@@ -20,7 +20,7 @@ CUDA = Gpu()
 
 
 def free_bytes() -> int:
-    """What CuPy can still allocate: the card's free memory, and the blocks that its pool holds."""
+    """What CuPy can still allocate: the GPU's free memory, and the blocks that its pool holds."""
     pool = cupy.get_default_memory_pool()
     free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
     limit = pool.get_limit()

@@ -20,13 +20,14 @@ from cupyx.jit import _compile, _cuda_types
 
 ARCHITECTURE = "sm_90"
 # The transpiler would ask a GPU for these.
-cupy._core._full_mask, cupy._core._get_warpsize = lambda: 0xFFFFFFFF, lambda: 32
+cupy._core._full_mask = lambda: 0xFFFFFFFF
+cupy._core._get_warpsize = lambda: 32
 
 
 def transpiled(module, maker, constants, types):
     """What ``cupyx.jit`` makes of a kernel, as it would at this launch."""
     constants = [getattr(np, value) if isinstance(value, str) else value for value in constants]
-    kernel = getattr(importlib.import_module(module), maker)(*constants)
+    kernel = getattr(importlib.import_module(module), maker)(*constants).compiled
     types = [_cuda_types.CArray(*t, True) if t[1:] else _cuda_types.Scalar(*t) for t in types]
     return _compile.transpile(kernel._func, ["__global__"], kernel._mode, types, _cuda_types.void)
 

@@ -63,7 +63,8 @@ def large(set_constant):
 def test_a_fit_reaches_the_cpus_loss(device, size, layout, loss, options):
     X = stored_as(planted(size((12, 9), (900, 400)), size(2, 5)) + (loss == "is"), layout)
     options = {"k": size(2, 5), "loss": loss, "tol": size(1e-4, 1e-6), **options}
-    fit, wanted = factorize(X, device="cuda", **options), factorize(X, **options)
+    fit = factorize(X, device="cuda", **options)
+    wanted = factorize(X, **options)
     assert fit.converged
     assert type(fit.W) is type(fit.H) is np.ndarray
     assert fit.divergence == pytest.approx(wanted.divergence, rel=1e-4)
@@ -72,7 +73,8 @@ def test_a_fit_reaches_the_cpus_loss(device, size, layout, loss, options):
 
 @pytest.mark.usefixtures("large")
 def test_tf32_costs_nothing_on_data_that_it_rounds(device, size):
-    rng, shape = np.random.default_rng(0), size((30, 20), (900, 400))
+    rng = np.random.default_rng(0)
+    shape = size((30, 20), (900, 400))
     X = (planted(shape) + 1) * rng.gamma(20, size=shape)
     fit = factorize(X, 2, device="cuda")
     assert fit.relative_error > 0.15  # so it ended in TF32
@@ -124,7 +126,8 @@ def test_weights_are_the_cpus(device, size, set_constant, layout, loss):
     m, n, k = size((9, 14, 3), (3000, 500, 12) if loss >= 0 else (9, 14, 3))
     set_constant("matrix.storage.cuda.base", "SCRATCH", 8 * m * n // 2)  # two slabs
     set_constant("matrix.storage.cuda.newton", "SCRATCH", 8 * m * n // 2)
-    X, H = planted((m, n), k, mean=3) + (loss < 1), np.random.default_rng(1).random((k, n)) ** 3
+    X = planted((m, n), k, mean=3) + (loss < 1)
+    H = np.random.default_rng(1).random((k, n)) ** 3
     X[1] *= loss < 1  # an empty row
     H[:, 2] = 0  # a feature that no component reaches
     H[0] *= loss != 1  # and a dead component
@@ -201,10 +204,12 @@ def test_tensor_in_tensor_out(device):
 @pytest.mark.parametrize(("layout", "loss"), [("dense", "kl"), ("csc", "frobenius")])
 def test_choosing_k_and_consensus(device, size, layout, loss, tmp_path):
     host = stored_as(planted(size((7, 9), (200, 300)), mean=50), layout)
-    X, options = to_cupy(device, host), {"loss": loss, "restarts": 2, "max_iter": size(3, 100)}
+    X = to_cupy(device, host)
+    options = {"loss": loss, "restarts": 2, "max_iter": size(3, 100)}
     chosen, wanted = (select_rank(A, [2], **options) for A in (X, host))
     assert chosen.scores[0].held_out_error == pytest.approx(wanted.scores[0].held_out_error, 1e-2)
-    fit, wanted = consensus(X, 2, checkpoint=tmp_path, **options), consensus(host, 2, **options)
+    fit = consensus(X, 2, checkpoint=tmp_path, **options)
+    wanted = consensus(host, 2, **options)
     assert_allclose(fit.H.get(), wanted.H, atol=0.01 * wanted.H.max())
     assert_allclose(fit.stability, wanted.stability, atol=0.01)
 

@@ -116,7 +116,8 @@ def test_fused_pass_gives_the_gradient_and_the_loss(device, size, dtype, layout,
     matrix, X = on_gpu(X, layout)
     for A, X_, k in (matrix, X, size(9, 40)), (matrix.T, X.T, 2):
         W, V = factors(X_.shape, k, dtype)
-        Y, pair = W.astype(float) @ V.T, list(map(device.xp.asarray, (W, V)))
+        Y = W.astype(float) @ V.T
+        pair = list(map(device.xp.asarray, (W, V)))
         numerator, denominator, lost = A.gradient_parts(*pair, beta_divergence(beta), True)
         assert_allclose(numerator.get(), (X_ * Y ** (beta - 2)) @ V, rtol=TOLERANCE[dtype])
         wanted = Y ** (beta - 1) @ V
@@ -149,7 +150,8 @@ def test_statistics_and_single_precision_copy(device, set_constant, unit, order)
     set_constant("matrix.prepare", "SMALL", 0)
     X = np.random.default_rng(0).poisson(1.0, (30, 7)) * unit
     data = prepare(np.asarray(X, order=order), device="cuda")
-    stats, X = data.stats, X * data.stats.scale
+    stats = data.stats
+    X = X * data.stats.scale
     assert 0.25 <= X.max() <= 4
     assert (stats.positives, stats.nans) == (np.count_nonzero(X), 0)
     wanted = X.sum(), (X * X).sum(), X[X > 0].min()

@@ -1,4 +1,4 @@
-"""``matrix/prepare.py`` for the GPU: X is put on the GPU if it is not there, and checked there."""
+"""``matrix/in_memory.py`` for the GPU: X is uploaded if it is not there, and checked there."""
 
 import math
 

@@ -25,7 +25,9 @@ blockIdx = SimpleNamespace()
 
 class _Global:
     def __init__(self, numbers):
-        self.numbers, self.shape, self.size = numbers, numbers.shape, numbers.size
+        self.numbers = numbers
+        self.shape = numbers.shape
+        self.size = numbers.size
 
     def _checked(self, index):
         places = index if type(index) is tuple else (index,)
@@ -42,7 +44,9 @@ class _Global:
 
 class registers:
     def __init__(self, dtype, size):
-        self.dtype, self.size, self.cells = dtype, size, {}
+        self.dtype = dtype
+        self.size = size
+        self.cells = {}
 
     def __getitem__(self, index):
         return self.cells[index]
@@ -55,7 +59,8 @@ class registers:
 class _Shared(registers):
     def __init__(self, dtype, size):
         super().__init__(dtype, size)
-        self.writers, self.readers = {}, {}
+        self.writers = {}
+        self.readers = {}
 
     def __getitem__(self, index):
         assert self.writers.get(index, now.thread) == now.thread, "a race in shared memory"
@@ -101,7 +106,8 @@ def _to_barrier(warp):
 
 
 def _run_block(function, arguments):
-    now.shared, now.taken = [], {}
+    now.shared = []
+    now.taken = {}
     if not inspect.isgeneratorfunction(function):
         for number in range(now.threads):
             now.thread = threadIdx.x = number
@@ -114,7 +120,8 @@ def _run_block(function, arguments):
         if lines == {None}:
             return
         for array in now.shared:
-            array.writers, array.readers = {}, {}
+            array.writers = {}
+            array.readers = {}
 
 
 def _type_of(argument):
@@ -141,7 +148,6 @@ class Kernel:
 
     def __getitem__(self, sizes):
         grid, threads = sizes
-        grid = grid if isinstance(grid, tuple) else (grid, 1)
         assert all(type(size) is int and size > 0 for size in (*grid, threads))
         assert grid[1] < 2**16
 

@@ -82,10 +82,13 @@ SPARSE = {"csr_matrix": csr_matrix, "issparse": lambda X: isinstance(X, Sparse)}
 
 
 class Tensor:
-    is_cuda, layout = True, "strided"
+    is_cuda = True
+    layout = "strided"
 
     def __init__(self, memory):
-        self.memory, self.dtype, self.shape = memory, memory.dtype.name, memory.shape
+        self.memory = memory
+        self.dtype = memory.dtype.name
+        self.shape = memory.shape
 
     def detach(self):
         return self

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cupy import fmax, log
-from numpy import float64
+from numpy import float64, floating
 
 from conefactor.arrays import Array
 from conefactor.kernels.cpu.row_newton import FLOOR
-from conefactor.kernels.cuda.language import Number, Real, subroutine
+from conefactor.kernels.cuda.language import Real, subroutine
 
 # What a pass is for. Each purpose is compiled apart, and pays only for what it needs.
 PRODUCT = 0  # X V alone
@@ -20,7 +20,7 @@ OTHER = -1  # the kind of a beta that is not 0, 1 or 2
 NEWTON_FLOOR = float64(FLOOR)
 LEAST_CURVATURE = 0.1  # where the loss is not convex, this share of its curvature at x = y
 
-Term = Callable[..., Number]
+Term = Callable[..., floating]
 
 
 class Job(NamedTuple):
@@ -30,6 +30,10 @@ class Job(NamedTuple):
     beta: float = 2
     outputs: int = 1  # how many products
     levels: Array | None = None  # for Newton's method, the size of each row's entries
+
+    @property
+    def kind(self) -> int:
+        return int(self.beta) if self.beta in (0, 1, 2) else OTHER
 
 
 class Pass(NamedTuple):
@@ -48,16 +52,12 @@ class Pass(NamedTuple):
     curvatures: Array
 
 
-def kind_of(beta: float) -> int:
-    return int(beta) if beta in (0, 1, 2) else OTHER
-
-
-def formulas(real: Real, kind: int) -> tuple[Callable[..., tuple[Number, Number]], Term, Term]:
+def formulas(real: Real, kind: int) -> tuple[Callable[..., tuple[floating, floating]], Term, Term]:
     """For one entry x and its model y: the gradient's parts, the loss, and the curvature."""
     least = float64(0 if kind == 1 else LEAST_CURVATURE)
 
     @subroutine
-    def gradient_parts(x: Number, y: Number, beta: Number) -> tuple[Number, Number]:
+    def gradient_parts(x: floating, y: floating, beta: float) -> tuple[floating, floating]:
         if kind == 2:
             return x, y
         elif kind == 1:  # noqa: RET505  (only the branch taken is compiled)
@@ -89,6 +89,6 @@ def formulas(real: Real, kind: int) -> tuple[Callable[..., tuple[Number, Number]
 
 
 @subroutine
-def floored(x: Number, y: Number, level: Number) -> Any:
+def floored(x: floating, y: floating, level: floating) -> Any:
     # The model as Newton's method takes it; ``level`` is the size of the row's entries.
     return fmax(y, NEWTON_FLOOR * (x if x > 0 else level))

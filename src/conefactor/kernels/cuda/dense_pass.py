@@ -11,16 +11,7 @@ from cupyx import jit
 from numpy import float64, int32
 
 from conefactor.arrays import Array, Booleans
-from conefactor.kernels.cuda.beta import (
-    MEASURE,
-    NEWTON,
-    PRODUCT,
-    Job,
-    Pass,
-    floored,
-    formulas,
-    kind_of,
-)
+from conefactor.kernels.cuda.beta import MEASURE, NEWTON, PRODUCT, Job, Pass, floored, formulas
 from conefactor.kernels.cuda.language import (
     THREADS,
     Body,
@@ -79,7 +70,7 @@ def _dense_pass(real: Real, K: int, kind: int, purpose: int, outputs: int) -> Bo
         loss = float64(0)
         strain = float64(0)
         for left in range(part * span, right, DEPTH):
-            depth = min(DEPTH, right - left)
+            depth = min(int32(DEPTH), right - left)
             for turn in jit.range(DEPTH, unroll=8):
                 # Neighbouring threads read neighbouring entries: ``across`` a row, or down.
                 r = turn * (THREADS // DEPTH) + t // DEPTH if across else t
@@ -142,8 +133,8 @@ def dense_pass(X: Array, scale: float, W: Array | None, V: Array, job: Job) -> P
     tallies = cupy.empty((parts, 2, m if job.purpose >= MEASURE else 0))
     curvatures = cupy.empty((n, m if newton else 0))
     V = cupy.ascontiguousarray(V)
-    run = _dense_pass(real, padded(k), kind_of(job.beta), job.purpose, job.outputs)
-    run[(blocks_for(m), parts), THREADS](
+    run = _dense_pass(real, padded(k), job.kind, job.purpose, job.outputs)
+    run.over(m, parts)(
         X,
         np.promote_types(X.dtype, real).type(scale),
         abs(X.strides[1]) <= abs(X.strides[0]),

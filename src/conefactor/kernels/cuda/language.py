@@ -15,15 +15,13 @@ No kernel uses atomics, so a result repeats bit for bit on the same GPU.
 import warnings
 from collections.abc import Callable
 from functools import cache
-from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from cupyx import jit
 
 Real: TypeAlias = type[np.floating]  # the type that a kernel computes in
-Number: TypeAlias = float | np.floating
 Body: TypeAlias = Callable[..., None]  # what each thread of a kernel runs
-Constants = ParamSpec("Constants")
 Function = TypeVar("Function")
 
 THREADS = 128  # to a block
@@ -45,19 +43,24 @@ def blocks_for(threads: int) -> int:
     return -(-threads // THREADS)
 
 
-class Kernel(Protocol):
-    def __getitem__(self, blocks_and_threads: tuple[int | tuple[int, int], int]) -> Body: ...
-
-
 def _jit(function: object, device: bool) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # CuPy calls its JIT experimental
         return jit.rawkernel(device=device)(function)
 
 
-def kernel(make: Callable[Constants, Body]) -> Callable[Constants, Kernel]:
+class Kernel(NamedTuple):
+    compiled: Any
+
+    def over(self, threads: int, planes: int = 1) -> Body:
+        """A launch of at least so many threads, for each ``blockIdx.y`` below ``planes``."""
+        launch: Body = self.compiled[(blocks_for(threads), planes), THREADS]
+        return launch
+
+
+def kernel(make: Callable[..., Body]) -> Callable[..., Kernel]:
     """Decorates a function that takes constants, and gives the Python function to compile."""
-    return cache(lambda *constants, **named: _jit(make(*constants, **named), device=False))
+    return cache(lambda *constants: Kernel(_jit(make(*constants), device=False)))
 
 
 def subroutine(function: Function) -> Function:

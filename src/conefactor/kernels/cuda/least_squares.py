@@ -14,15 +14,7 @@ from numpy import float64, int32
 
 from conefactor.arrays import Array, Booleans, Integers
 from conefactor.kernels.cpu.least_squares import BOLD_ROUNDS, ROUNDING
-from conefactor.kernels.cuda.language import (
-    SCRATCH,
-    THREADS,
-    Body,
-    blocks_for,
-    kernel,
-    padded,
-    subroutine,
-)
+from conefactor.kernels.cuda.language import SCRATCH, Body, kernel, padded, subroutine
 from conefactor.kernels.cuda.registers import registers
 
 TOLERANCE = float64(ROUNDING)
@@ -34,10 +26,10 @@ def at(a: int, b: int) -> int:
     return (a * (a + 1) >> 1) + b if a >= b else (b * (b + 1) >> 1) + a
 
 
-def _solve_on(K: int) -> Callable[..., None]:
+def _row_solver(K: int) -> Callable[..., bool]:
     @subroutine
     def solve_on(
-        G: Array, own: int, p: Array, chosen: Integers, size: int, L: Array, t: int, z: Array
+        G: Array, own: int, p: Array, chosen: Integers, size: int32, L: Array, t: int, z: Array
     ) -> None:
         # The chosen equations for the chosen unknowns, by L D Lᵀ in column t of L.
         row = registers(float64, K)
@@ -62,12 +54,6 @@ def _solve_on(K: int) -> Callable[..., None]:
         for a in range(size - 1, 0, -1):
             for b in range(a):
                 z[b] -= L[at(a, b), t] * z[a]
-
-    return solve_on
-
-
-def _solve_row(K: int) -> Callable[..., bool]:
-    solve_on = _solve_on(K)
 
     @subroutine
     def solve_row(G: Array, own: int, p: Array, x: Array, k: int, L: Array, t: int) -> bool:
@@ -137,7 +123,7 @@ def _solve_row(K: int) -> Callable[..., bool]:
 
 @kernel
 def _solve_rows(K: int) -> Body:
-    solve_row = _solve_row(K)
+    solve_row = _row_solver(K)
 
     def solve_rows(
         P: Array, G: Array, X: Array, unsolved: Booleans, relative: bool, L: Array
@@ -174,7 +160,7 @@ def solve_columns(P: Array, G: Array, X: Array, unsolved: Booleans, relative: bo
     """
     k, m = P.shape
     L = cupy.empty((len(G), min(m, SCRATCH // (8 * len(G)))), float64)
-    _solve_rows(padded(k))[blocks_for(L.shape[1]), THREADS](P, G, X, unsolved, relative, L)
+    _solve_rows(padded(k)).over(L.shape[1])(P, G, X, unsolved, relative, L)
 
 
 def solve_rows(P: Array, G: Array, start: Array | None = None) -> tuple[Array, int]:

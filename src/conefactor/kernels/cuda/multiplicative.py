@@ -6,7 +6,7 @@ from cupyx import jit
 from numpy import int32
 
 from conefactor.arrays import Array
-from conefactor.kernels.cuda.language import THREADS, Body, Real, blocks_for, kernel
+from conefactor.kernels.cuda.language import Body, Real, kernel
 
 
 @kernel
@@ -54,7 +54,7 @@ def multiply(
     real = F.dtype.type
     F, denominator, last = (cupy.ascontiguousarray(A.T, real) for A in (F, denominator, last))
     out: Array = cupy.ascontiguousarray(numerator.T, real)
-    _multiply(real)[(blocks_for(m), k), THREADS](
+    _multiply(real).over(m, k)(
         F, out, denominator, real(l1), real(l2), real(power), real(floor), last, real(momentum)
     )
     return out.T

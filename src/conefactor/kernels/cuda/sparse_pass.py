@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from conefactor.arrays import Array, Booleans, Integers
 from conefactor.kernels.cuda.beta import MEASURE, NEWTON, PRODUCT, Pass, floored, formulas
-from conefactor.kernels.cuda.language import THREADS, Body, Real, blocks_for, kernel, padded
+from conefactor.kernels.cuda.language import THREADS, Body, Real, kernel, padded
 from conefactor.kernels.cuda.registers import registers
 from conefactor.kernels.runtime.entry_loss import model_floor
 
@@ -155,7 +155,7 @@ def sparse_pass(
     curvatures = cupy.empty(len(values) if newton else 0)
     V = cupy.ascontiguousarray(V)
     if len(X.owners):  # CUDA refuses a launch of no blocks
-        _sparse_pass(real, padded(k), purpose)[blocks_for(len(X.owners) * WARP), THREADS](
+        _sparse_pass(real, padded(k), purpose).over(len(X.owners) * WARP)(
             values,
             np.promote_types(values.dtype, real).type(scale),
             *X,
@@ -167,5 +167,5 @@ def sparse_pass(
         )
     products = cupy.empty((k, m), real)
     tallies = cupy.empty((2, m if measured else 0))
-    _add_segments()[(blocks_for(m), len(sums)), THREADS](sums, X.firsts, products, tallies)
+    _add_segments().over(m, len(sums))(sums, X.firsts, products, tallies)
     return Pass(products, tallies[0], tallies[1], curvatures)

@@ -59,7 +59,7 @@ def data_stats(values: Array, copy: Array | None = None) -> tuple[DataStats, flo
     stats = cupy.empty((7, blocks * THREADS))
 
     def run(scale: float) -> list[float]:
-        _stats()[blocks, THREADS](flat, target, float64(scale), float64(inf), stats)
+        _stats().over(stats.shape[1])(flat, target, float64(scale), float64(inf), stats)
         return [*stats[:3].max(axis=1).tolist(), *stats[3:].sum(axis=1).tolist()]
 
     return summarised(run, values.itemsize)

@@ -17,7 +17,6 @@ from conefactor.kernels.cuda.language import (
     UNROLLED,
     Body,
     Real,
-    blocks_for,
     kernel,
     padded,
     unrolling,
@@ -104,7 +103,7 @@ def sweep(
     table[:K] = table[rows, (rows + rows.T) % K]
     out = cupy.empty((k, m), real)
     wide = cupy.empty((k + 2, m), np.float64)
-    _sweep(real, K)[blocks_for(m), THREADS](
+    _sweep(real, K).over(m)(
         cupy.ascontiguousarray(F.T),
         cupy.ascontiguousarray(P.T, real),
         cupy.asarray(table.ravel()),

@@ -30,7 +30,7 @@ class _Objective:
 
     def __init__(self, V: Array, problem: RowProblem) -> None:
         self.V = cupy.ascontiguousarray(V)
-        self.beta = problem.loss.degree
+        self.beta = problem.loss.parameter  # a GPU serves only the beta losses
         self.linear = cupy.asarray(problem.linear[0][:, None])
         self.ridge = cupy.asarray(problem.ridge[:, None])
         a, b = np.tril_indices(V.shape[1])
@@ -131,7 +131,8 @@ def solve_rows(
     m, n = X.shape
     k = V.shape[1]
     objective = _Objective(V, problem)
-    masses = X.matmul(V.any(axis=1, keepdims=True).astype(np.float64))[:, 0]  # within V's reach
+    reach = cupy.asarray(V.any(axis=1, keepdims=True), np.float64)
+    masses = X.matmul(reach)[:, 0]
     flat = max(float(V.sum()), 1e-300)
     W = cupy.empty((k, m))
     failures = 0

@@ -19,8 +19,7 @@ def test_every_launch_compiles_and_every_call_exists(stand_in):
         pytest.skip("run the whole folder, in one process")
     seen = {"launches": list(dict.fromkeys(stand_in.launches)), "calls": sorted(stand_in.gpu.used)}
     script = Path(__file__).with_name("compile_kernels.py")
-    done = subprocess.run(
-        [sys.executable, script], input=json.dumps(seen), capture_output=True, text=True
-    )
+    command = [sys.executable, "-W", "error::RuntimeWarning", script]  # a caller would see them
+    done = subprocess.run(command, input=json.dumps(seen), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert len(done.stdout.splitlines()) == len(seen["launches"])

@@ -8,7 +8,7 @@ from numpy import float64, floating
 
 from conefactor.arrays import Array
 from conefactor.kernels.cpu.row_newton import FLOOR
-from conefactor.kernels.cuda.language import Real, subroutine
+from conefactor.kernels.cuda.language import Real, device_rawkernel
 
 # What a pass is for. Each purpose is compiled apart, and pays only for what it needs.
 PRODUCT = 0  # X V alone
@@ -56,7 +56,7 @@ def formulas(real: Real, kind: int) -> tuple[Callable[..., tuple[floating, float
     """For one entry x and its model y: the gradient's parts, the loss, and the curvature."""
     least = float64(0 if kind == 1 else LEAST_CURVATURE)
 
-    @subroutine
+    @device_rawkernel
     def gradient_parts(x: floating, y: floating, beta: float) -> tuple[floating, floating]:
         if kind == 2:
             return x, y
@@ -70,7 +70,7 @@ def formulas(real: Real, kind: int) -> tuple[Callable[..., tuple[floating, float
                 denominator = y ** (beta - 1)
             return x * inverse * denominator, denominator
 
-    @subroutine
+    @device_rawkernel
     def distance(x: float, y: float, numerator: float, denominator: float, beta: float) -> Any:
         if kind == 2:
             return (x - y) * (x - y) * 0.5
@@ -81,14 +81,14 @@ def formulas(real: Real, kind: int) -> tuple[Callable[..., tuple[floating, float
         power = x**beta if x > 0 else real(0)
         return (power + (denominator * (beta - 1) - numerator * beta) * y) / (beta * (beta - 1))
 
-    @subroutine
+    @device_rawkernel
     def curvature(y: float, numerator: float, denominator: float, beta: float) -> Any:
         return fmax(numerator * (2 - beta) + denominator * (beta - 1), denominator * least) / y
 
     return gradient_parts, distance, curvature
 
 
-@subroutine
+@device_rawkernel
 def floored(x: floating, y: floating, level: floating) -> Any:
     # The model as Newton's method takes it; ``level`` is the size of the row's entries.
     return fmax(y, NEWTON_FLOOR * (x if x > 0 else level))

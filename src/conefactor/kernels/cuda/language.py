@@ -63,7 +63,7 @@ def kernel(make: Callable[..., Body]) -> Callable[..., Kernel]:
     return cache(lambda *constants: Kernel(_jit(make(*constants), device=False)))
 
 
-def subroutine(function: Function) -> Function:
-    """Decorates a function that kernels call."""
+def device_rawkernel(function: Function) -> Function:
+    """Decorates a subroutine. CuPy warns of any decorator without "rawkernel" in its name."""
     compiled: Function = _jit(function, device=True)
     return compiled

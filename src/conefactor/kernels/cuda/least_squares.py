@@ -14,20 +14,20 @@ from numpy import float64, int32
 
 from conefactor.arrays import Array, Booleans, Integers
 from conefactor.kernels.cpu.least_squares import BOLD_ROUNDS, ROUNDING
-from conefactor.kernels.cuda.language import SCRATCH, Body, kernel, padded, subroutine
+from conefactor.kernels.cuda.language import SCRATCH, Body, device_rawkernel, kernel, padded
 from conefactor.kernels.cuda.registers import registers
 
 TOLERANCE = float64(ROUNDING)
 
 
-@subroutine
+@device_rawkernel
 def at(a: int, b: int) -> int:
     # The place of an entry in a packed matrix.
     return (a * (a + 1) >> 1) + b if a >= b else (b * (b + 1) >> 1) + a
 
 
 def _row_solver(K: int) -> Callable[..., bool]:
-    @subroutine
+    @device_rawkernel
     def solve_on(
         G: Array, own: int, p: Array, chosen: Integers, size: int32, L: Array, t: int, z: Array
     ) -> None:
@@ -55,7 +55,7 @@ def _row_solver(K: int) -> Callable[..., bool]:
             for b in range(a):
                 z[b] -= L[at(a, b), t] * z[a]
 
-    @subroutine
+    @device_rawkernel
     def solve_row(G: Array, own: int, p: Array, x: Array, k: int, L: Array, t: int) -> bool:
         z = registers(float64, K)
         chosen = registers(int32, K)

@@ -19,12 +19,15 @@ WARP = 32
 CPP_KEYWORDS = {"auto", "case", "char", "default", "delete", "do", "long", "new", "short", "this"}
 launches = []  # (module, the function that made the kernel, its constants, the arguments' types)
 now = SimpleNamespace(thread=0, threads=0, shared=[], taken={})
-threadIdx, blockIdx = SimpleNamespace(), SimpleNamespace()
+threadIdx = SimpleNamespace()
+blockIdx = SimpleNamespace()
 
 
 class _Global:
     def __init__(self, numbers):
-        self.numbers, self.shape, self.size = numbers, numbers.shape, numbers.size
+        self.numbers = numbers
+        self.shape = numbers.shape
+        self.size = numbers.size
 
     def _checked(self, index):
         places = index if type(index) is tuple else (index,)
@@ -41,7 +44,9 @@ class _Global:
 
 class registers:
     def __init__(self, dtype, size):
-        self.dtype, self.size, self.cells = dtype, size, {}
+        self.dtype = dtype
+        self.size = size
+        self.cells = {}
 
     def __getitem__(self, index):
         return self.cells[index]
@@ -54,7 +59,8 @@ class registers:
 class _Shared(registers):
     def __init__(self, dtype, size):
         super().__init__(dtype, size)
-        self.writers, self.readers = {}, {}
+        self.writers = {}
+        self.readers = {}
 
     def __getitem__(self, index):
         assert self.writers.get(index, now.thread) == now.thread, "a race in shared memory"
@@ -100,7 +106,8 @@ def _to_barrier(warp):
 
 
 def _run_block(function, arguments):
-    now.shared, now.taken = [], {}
+    now.shared = []
+    now.taken = {}
     if not inspect.isgeneratorfunction(function):
         for number in range(now.threads):
             now.thread = threadIdx.x = number
@@ -113,7 +120,8 @@ def _run_block(function, arguments):
         if lines == {None}:
             return
         for array in now.shared:
-            array.writers, array.readers = {}, {}
+            array.writers = {}
+            array.readers = {}
 
 
 def _type_of(argument):
@@ -130,15 +138,16 @@ class Kernel:
         names = function.__globals__ | closure.nonlocals
         names = {name: getattr(value, "in_kernels", value) for name, value in names.items()}
         tree = _Yielding().visit(ast.parse(textwrap.dedent(inspect.getsource(function))))
+        tree.body[0].decorator_list = []
         ast.increment_lineno(ast.fix_missing_locations(tree), function.__code__.co_firstlineno - 1)
         exec(compile(tree, function.__code__.co_filename, "exec"), names, made := {})
         self.in_kernels = made[function.__name__]
-        constants = tuple(getattr(value, "__name__", value) for value in maker["constants"])
-        self.name = function.__module__, maker["make"].__name__, constants
+        if maker:
+            constants = tuple(getattr(value, "__name__", value) for value in maker["constants"])
+            self.name = function.__module__, maker["make"].__name__, constants
 
     def __getitem__(self, sizes):
         grid, threads = sizes
-        grid = grid if isinstance(grid, tuple) else (grid, 1)
         assert all(type(size) is int and size > 0 for size in (*grid, threads))
         assert grid[1] < 2**16
 
@@ -157,7 +166,8 @@ class Kernel:
 
 
 def rawkernel(device):
-    maker = inspect.currentframe().f_back.f_locals  # those of ``language.kernel``
+    caller = inspect.currentframe().f_back.f_back  # unless of a subroutine, ``language.kernel``
+    maker = None if device else caller.f_locals
     return lambda function: Kernel(function, maker)
 
 

@@ -9,15 +9,20 @@ A kernel is made by a function of its compile-time constants. These are the lang
 - Thread numbers are unsigned until cast to ``int32``.
 - Every thread of a block must reach a barrier, and every lane of a warp a shuffle.
 
-No kernel uses atomics, so a result repeats bit for bit on the same card.
+No kernel uses atomics, so a result repeats bit for bit on the same GPU.
 """
 
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
 from cupyx import jit
+
+Real: TypeAlias = type[np.floating]  # the type that a kernel computes in
+Body: TypeAlias = Callable[..., None]  # what each thread of a kernel runs
+Function = TypeVar("Function")
 
 THREADS = 128  # to a block
 SCRATCH = 1 << 29  # bytes of one temporary array, where work is cut into slabs
@@ -38,16 +43,27 @@ def blocks_for(threads: int) -> int:
     return -(-threads // THREADS)
 
 
-def kernel(make: Callable[..., Any], device: bool = False) -> Callable[..., Any]:
+def _jit(function: object, device: bool) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # CuPy calls its JIT experimental
+        return jit.rawkernel(device=device)(function)
+
+
+class Kernel(NamedTuple):
+    compiled: Any
+
+    def over(self, threads: int, planes: int = 1) -> Body:
+        """A launch of at least so many threads, for each ``blockIdx.y`` below ``planes``."""
+        launch: Body = self.compiled[(blocks_for(threads), planes), THREADS]
+        return launch
+
+
+def kernel(make: Callable[..., Body]) -> Callable[..., Kernel]:
     """Decorates a function that takes constants, and gives the Python function to compile."""
-
-    @cache
-    def specialised(*constants: Any) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # CuPy calls its JIT experimental
-            return jit.rawkernel(device=device)(make(*constants))
-
-    return specialised
+    return cache(lambda *constants: Kernel(_jit(make(*constants), device=False)))
 
 
-subroutine = partial(kernel, device=True)
+def device_rawkernel(function: Function) -> Function:
+    """Decorates a subroutine. CuPy warns of any decorator without "rawkernel" in its name."""
+    compiled: Function = _jit(function, device=True)
+    return compiled

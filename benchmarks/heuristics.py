@@ -92,25 +92,79 @@ HEURISTICS = [
     Heuristic("several sweeps a product", "fit.rules.hals:SWEEPS", 1, FROBENIUS),
     Heuristic("sweeps end early", "kernels.cpu.sweep:ENOUGH", 0.0, FROBENIUS, True),
     Heuristic("momentum", "fit.extrapolation:Extrapolation.next", lambda *_: 0.0, FROBENIUS + KL),
-    Heuristic("momentum follows the gains", "fit.extrapolation:_shrinkage", lambda _: 1.0, FROBENIUS + KL),
+    Heuristic(
+        "momentum follows the gains", "fit.extrapolation:_shrinkage", lambda _: 1.0, FROBENIUS + KL
+    ),
     Heuristic("bold multiplicative power", "fit.rules.mu:MU._power", lambda *_: 0.5, IS),
     Heuristic("least-squares warm-up", "fit.init.warm_up:WARM_UP_ITERATIONS", 0, KL + IS),
     Heuristic("warm-up on a root of X", "fit.init.initialize:softened", lambda _, X: X, KL + IS),
-    Heuristic("longer warm-up of close fits", "fit.init.warm_up:CLOSE", 0, cases(fit, ("jasper_ridge", 4), ("moffett", 3), ("swimmer", 17), loss="kl")),
-    Heuristic("balanced penalties", "fit.init.initialize:_balance", lambda *_: None, cases(fit, *DENSE[2:], *SPARSE[:2], l2=(1.0, 0.01))),
-    Heuristic("small SVDs taken whole", "fit.init.svd:WHOLE", -6, cases(fit, ("breast21_mutations", 5), ("all_aml", 8), ("all_aml", 12))),
-    Heuristic("empty rows and columns left out", "fit.search:MOSTLY_FULL", 0, cases(fit, ("swimmer", 17), ("tdt2_top30:500", 10), ("classic:1000", 8))),
+    Heuristic(
+        "longer warm-up of close fits",
+        "fit.init.warm_up:CLOSE",
+        0,
+        cases(fit, ("jasper_ridge", 4), ("moffett", 3), ("swimmer", 17), loss="kl"),
+    ),
+    Heuristic(
+        "balanced penalties",
+        "fit.init.initialize:_balance",
+        lambda *_: None,
+        cases(fit, *DENSE[2:], *SPARSE[:2], l2=(1.0, 0.01)),
+    ),
+    Heuristic(
+        "small SVDs taken whole",
+        "fit.init.svd:WHOLE",
+        -6,
+        cases(fit, ("breast21_mutations", 5), ("all_aml", 8), ("all_aml", 12)),
+    ),
+    Heuristic(
+        "empty rows and columns left out",
+        "fit.search:MOSTLY_FULL",
+        0,
+        cases(fit, ("swimmer", 17), ("tdt2_top30:500", 10), ("classic:1000", 8)),
+    ),
     Heuristic("float32 passes", "matrix.prepare:SMALL", math.inf, FROBENIUS + KL),
     Heuristic("Newton for mostly missing data", "fit.problem:WELL_COVERED", 0, GAPS),
     Heuristic("mostly missing data stored sparse", "matrix.in_memory:MOSTLY_MISSING", 0, GAPS),
     Heuristic("reading dense X ahead", "kernels.cpu.dense_product:FAR", 1 << 60, LARGE, True),
-    Heuristic("threads share out long rows", "kernels.cpu.dense_product:FEW_ROWS", 0, cases(fit, ("orl_faces", 12), ("all_aml", 4), ("jasper_ridge", 4))),
-    Heuristic("scattering for tall sparse X", "kernels.cpu.sparse_product:CACHE", math.inf, cases(fit, ("kos*50", 20), ("tdt2_top30*16", 30), max_iter=10)),
-    Heuristic("bold pivoting", "kernels.cpu.least_squares:BOLD_ROUNDS", 0, cases(weights, *DENSE[:2], ("cbcl_faces", 49), ("kos", 40)), True),
-    Heuristic("multiplicative steps before Newton's", "kernels.cpu.row_newton:WARM_UP", 0, cases(weights, *DENSE[:2], *SPARSE, loss="kl"), True),
-    Heuristic("restarts share their passes", "selection.restarts:WORTH_SHARING", math.inf, cases(consensus, ("orl_faces*4", 6), ("pbmc3k*2", 8))),
-    Heuristic("fork-join, against an ordinary pool", "kernels.runtime.blocks:run_together", in_ordinary_pool, FROBENIUS + KL),
-]  # fmt: skip
+    Heuristic(
+        "threads share out long rows",
+        "kernels.cpu.dense_product:FEW_ROWS",
+        0,
+        cases(fit, ("orl_faces", 12), ("all_aml", 4), ("jasper_ridge", 4)),
+    ),
+    Heuristic(
+        "scattering for tall sparse X",
+        "kernels.cpu.sparse_product:CACHE",
+        math.inf,
+        cases(fit, ("kos*50", 20), ("tdt2_top30*16", 30), max_iter=10),
+    ),
+    Heuristic(
+        "bold pivoting",
+        "kernels.cpu.least_squares:BOLD_ROUNDS",
+        0,
+        cases(weights, *DENSE[:2], ("cbcl_faces", 49), ("kos", 40)),
+        True,
+    ),
+    Heuristic(
+        "multiplicative steps before Newton's",
+        "kernels.cpu.row_newton:WARM_UP",
+        0,
+        cases(weights, *DENSE[:2], *SPARSE, loss="kl"),
+        True,
+    ),
+    Heuristic(
+        "restarts share their passes",
+        "selection.restarts:WORTH_SHARING",
+        math.inf,
+        cases(consensus, ("orl_faces*4", 6), ("pbmc3k*2", 8)),
+    ),
+    Heuristic(
+        "fork-join, against an ordinary pool",
+        "kernels.runtime.blocks:run_together",
+        in_ordinary_pool,
+        FROBENIUS + KL,
+    ),
+]
 
 
 def begin(number, cache_folder):
@@ -146,7 +200,11 @@ def process(number, cache_folder):
 
 def receipt(folder, number):
     """For each case, the time and the objective without the heuristic, over those with it."""
-    with tempfile.TemporaryDirectory() as own, process(None, own) as on, process(number, own) as off:
+    with (
+        tempfile.TemporaryDirectory() as own,
+        process(None, own) as on,
+        process(number, own) as off,
+    ):
         for index in range(len(HEURISTICS[number].cases)):
             job = partial(measure, folder, number, index)
             rounds = [[side.submit(job).result() for side in (on, off)] for _ in range(ROUNDS)]

@@ -249,7 +249,7 @@ def test_a_rounding_error_below_zero_is_read_as_zero(device, layout):
         ({"missing": "nan"}, "Missing"),
         ({"weights": np.ones((4, 3))}, "Weights"),
         ({"method": "newton"}, "newton"),
-        ({"loss": 1.5}, "beta=1.5"),
+        ({"loss": 1.5}, "loss 1.5"),
         ({"k": 257}, "limit is 256"),
     ],
 )
@@ -294,7 +294,7 @@ class OwnConstraint(Constraint):
     ("options", "words"),
     [
         ({"loss": OwnLoss()}, "OwnLoss"),
-        ({"loss": OwnKL()}, "The loss"),
+        ({"loss": OwnKL()}, "OwnKL"),
         ({"on_W": OwnPenalty()}, "on_W"),
         ({"on_W": OwnConstraint()}, "on_W"),
         ({"on_H": OwnPenalty()}, "on_H"),

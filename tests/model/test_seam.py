@@ -184,7 +184,7 @@ def test_constraints_on_both_factors_are_kept_at_a_minimum(method, loss, gaps):
 @pytest.mark.parametrize("method", ["hals", "mu", "newton"])
 def test_each_factor_has_its_own_rule_and_constraint(method):
     X = data()
-    with pytest.raises(InputError, match="cannot keep the constraint on W.*'anls'"):
+    with pytest.raises(InputError, match=r"cannot keep the constraint on W.*'anls'"):
         factorize(X, 3, method=method, on_W=RowSums())
     fit = factorize(X, 3, method=("anls", method), on_W=RowSums(), l2=(0, 0.1), **TIGHT)
     np.testing.assert_allclose(fit.W.sum(axis=1), 1)
@@ -217,7 +217,10 @@ def test_either_factor_or_both_may_have_fixed_columns(beta, method, rows):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"loss": "kl", "on_W": AtMost(1)}, "No method keeps a constraint on W under the loss 'kl'"),
+        (
+            {"loss": "kl", "on_W": AtMost(1)},
+            "No method keeps a constraint on W under the loss 'kl'",
+        ),
         ({"on_H": AtMost(1), "method": "hals"}, "cannot keep the constraint on H"),
         ({"loss": PseudoHuber(1), "method": "mu"}, "cannot fit the loss"),
         ({"on_W": Roughness(1)}, "couples the rows of W is not supported from disk"),

@@ -18,6 +18,7 @@ from conefactor.fit.solve_weights import best_weights
 from conefactor.kernels.device import row_runs
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import FROBENIUS, Factor, Loss
+from conefactor.model.losses import name_of
 from conefactor.results import Factorization, StopReason
 
 CANCELLED = 1e-9  # an error this far below ‖X‖² has too few digits left, and is summed directly
@@ -119,7 +120,7 @@ def _result(
     return Factorization(
         W=data.export(_exported(problem, W.values, order, units.W)),
         H=data.export(_exported(problem, V.values, order, units.V).T),
-        loss=loss.name,
+        loss=name_of(loss),
         divergence=max(divergence, 0.0) * unit if divergence and whole else 0.0,
         relative_error=math.sqrt(error / whole) if whole else 0.0,
         # A coarser precision's last values may lie a rounding error below a finer one's first.

@@ -26,13 +26,14 @@ def loss(value: object) -> Loss:
     """A loss given by name, by its beta or as itself."""
     if isinstance(value, Loss):
         return value
-    if isinstance(value, str):
-        name = _SPELLED_OUT.get(value.lower(), value.lower())
-        if name in LOSSES:
-            return LOSSES[name]
-    elif (
-        isinstance(value, numbers.Real)
-        and type(value) is not bool
+    if (
+        isinstance(value, str)
+        and (name := _SPELLED_OUT.get(value.lower(), value.lower())) in LOSSES
+    ):
+        return LOSSES[name]
+    if (
+        isinstance(value, float | numbers.Real)
+        and not isinstance(value, bool)
         and abs(float(value)) <= MAX_BETA
     ):
         return beta_divergence(float(value))

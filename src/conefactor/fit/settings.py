@@ -14,6 +14,7 @@ from conefactor.fit.rules.newton import Newton
 from conefactor.matrix.prepare import Prepared, prepare
 from conefactor.matrix.storage.support import Needs
 from conefactor.model import Loss, Model
+from conefactor.model.losses import name_of
 
 Init = str | tuple[ArrayLike | None, ArrayLike | None] | None
 Method = str | tuple[str | None, str | None] | None
@@ -94,7 +95,7 @@ class Settings:
         """What a result keeps of them, as JSON values. Arrays are left out, and terms are named."""
         terms = {"on_W": options.listed(self.on_W), "on_H": options.listed(self.on_H)}
         return {
-            "loss": self.model.loss.name,
+            "loss": name_of(self.model.loss),
             "method": list(self.method) if isinstance(self.method, tuple) else self.method,
             "init": self.init if isinstance(self.init, str) else None,
             "missing": self.missing,

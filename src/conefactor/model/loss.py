@@ -29,11 +29,6 @@ class Loss(EntryLoss):
         """The power of X's units in which the loss is measured."""
 
     @property
-    def name(self) -> str | float:
-        """What a result records."""
-        return type(self).__name__
-
-    @property
     def steep(self) -> bool:
         """Whether the loss soars as the model of a positive entry nears zero."""
         return self.degree < 2

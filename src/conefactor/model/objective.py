@@ -29,7 +29,7 @@ class FactorModel(NamedTuple):
     @property
     def plain(self) -> bool:
         """Whether there is no more to it than l1, l2 and fixed columns, which kernels take."""
-        return not self.constraint and all(isinstance(p, ElasticNet) for p in self.penalties)
+        return not self.constraint and all(type(p) is ElasticNet for p in self.penalties)
 
     def penalty(self, F: Factor) -> float:
         return sum(penalty.value(F) for penalty in self.penalties)

@@ -10,6 +10,7 @@ from conefactor.fit.rules.newton import Newton
 from conefactor.fit.rules.rule import Rule
 from conefactor.kernels.device import CPU, Device
 from conefactor.model import FactorModel, Loss, Model
+from conefactor.model.losses import name_of
 
 SomeRule = Rule[Any]  # whatever its parts
 
@@ -34,7 +35,7 @@ class Rules(NamedTuple):
 
 def _refusal(rule: type[SomeRule], loss: Loss, model: FactorModel, factor: str) -> str | None:
     if not rule.takes(loss):
-        return f"cannot fit the loss {loss.name!r}"
+        return f"cannot fit the loss {name_of(loss)!r}"
     if model.constraint and not rule.keeps_constraints:
         return f"cannot keep the constraint on {factor}"
     return None
@@ -47,7 +48,7 @@ def rule_for(loss: Loss, model: FactorModel, method: object, factor: str) -> typ
     able = [name for name, rule in RULES.items() if not _refusal(rule, loss, model, factor)]
     if not able:
         raise InputError(
-            f"No method keeps a constraint on {factor} under the loss {loss.name!r}. Use the "
+            f"No method keeps a constraint on {factor} under the loss {name_of(loss)!r}. Use the "
             "Frobenius loss, or a penalty."
         )
     rule = RULES[str(method or able[0])]

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 from conefactor.errors import InputError
 from conefactor.model import Loss, Model
-from conefactor.model.losses import FROBENIUS, Beta, Frobenius, ItakuraSaito, KullbackLeibler
+from conefactor.model.losses import (
+    FROBENIUS,
+    Beta,
+    Frobenius,
+    ItakuraSaito,
+    KullbackLeibler,
+    name_of,
+)
 
 
 class Needs(NamedTuple):
@@ -52,10 +59,7 @@ def check_support(storage: str, needs: Needs) -> None:
     elif needs.weights and not row.weights:
         what = "Weights are"
     elif row.losses is not None and type(model.loss) not in row.losses:
-        named = (
-            f"with beta={model.loss.degree:g}" if isinstance(model.loss, Beta) else model.loss.name
-        )
-        what = f"The loss {named} is"
+        what = f"The loss {name_of(model.loss)!r} is"
     elif needs.newton and not row.newton:
         what = 'method="newton" is'
     elif not row.terms and (needs.fixed_W or not model.plain):

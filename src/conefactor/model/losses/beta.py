@@ -39,10 +39,6 @@ class Beta(Loss):
         return self.parameter
 
     @property
-    def name(self) -> str | float:
-        return self.parameter
-
-    @property
     def strictly_convex(self) -> bool:
         return 1 <= self.parameter <= 2
 

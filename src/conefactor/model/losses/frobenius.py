@@ -10,7 +10,6 @@ from conefactor.model.losses.beta import Beta
 class Frobenius(Beta):
     parameter: float = 2.0
 
-    name = "frobenius"
     cost = 25
     quadratic = smooth = True
 

@@ -6,7 +6,6 @@ from conefactor.model.losses.beta import Beta
 
 
 class ItakuraSaito(Beta):
-    name = "is"
     cost = 25
 
     def value(self, x: Vector, y: Vector) -> Vector:

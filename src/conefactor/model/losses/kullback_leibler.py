@@ -11,7 +11,6 @@ from conefactor.model.losses.beta import Beta
 class KullbackLeibler(Beta):
     parameter: float = 1.0
 
-    name = "kl"
     cost = 25
     unit_denominator = True
 

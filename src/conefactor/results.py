@@ -17,7 +17,7 @@ from conefactor.files.names import positions
 if TYPE_CHECKING:
     from anndata import AnnData
 
-StopReason = Literal["converged", "max_iter", "time_limit", "interrupted"]
+StopReason = Literal["converged", "flat", "max_iter", "time_limit", "interrupted"]
 
 _SHOWN_COMPONENTS = 30  # in a notebook
 

@@ -17,6 +17,7 @@ from conefactor.fit.precision import Precision, Refinement
 from conefactor.fit.rules import Rules
 from conefactor.fit.rules.rule import Measured
 from conefactor.fit.stopping import Stopping
+from conefactor.fit.trajectory import Trajectory, angles_between
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import Factor, Factors
 from conefactor.results import StopReason
@@ -32,6 +33,8 @@ class Run(NamedTuple):
     history: list[float]
     reason: StopReason
     grams: tuple[Floats, Floats] | None = None  # of W and V, if the rules keep them
+    drifting: Sequence[int] = ()
+    kkt_residual: float = np.nan
 
     @property
     def objective(self) -> float:
@@ -93,6 +96,18 @@ class _Alternation:
         self._W, self._V = self._best
         self._parts = None
 
+    def kkt_residual(self) -> float:
+        """How far a step without momentum would move a component, at most. It ends the run."""
+        if not self.moves_V:
+            self.step(0.0)
+            self.keep()
+        moved = self._rules.V.improve(self._V, self._parts, 0.0)
+        return max(angles_between(moved.values, self.V, self._X.device.xp))
+
+    @property
+    def V(self) -> Array:
+        return self._V.values
+
     @property
     def best(self) -> Factors:
         return Factors(*(F.values for F in self._best))
@@ -116,32 +131,37 @@ def iterate(
     extrapolation = Extrapolation()
     factors = _Alternation(X, rules, start, precision.current)
     del start  # unless the caller holds it, its memory is free once the loop has moved on
+    path = Trajectory(X.device.xp, watches_turns=not stopping.rough)
     history: list[float] = []  # it opens with a pass that only fits W, and is no iteration
     reason: StopReason | None = None
     try:
         while reason is None:
             momentum = extrapolation.next(factors.moves_V)
+            moved_V = factors.moves_V
             objective = factors.step(momentum)
 
-            if not momentum or objective <= history[-1]:
+            noise = stopping.noise(precision.current)
+            accepted = not momentum or objective <= path.least + noise
+            if accepted:
                 factors.keep()
                 history.append(objective)
-                extrapolation.succeeded(history)
+                if moved_V or len(path.objectives) == precision.since:
+                    path.add(objective, factors.V)
+                extrapolation.succeeded(path.objectives, noise)
             else:
                 factors.take_back()
                 history.append(history[-1])
-                extrapolation.failed(stopping.is_slight(objective, history[-1], precision.current))
+                extrapolation.failed()
             if progress and len(history) > 1:
                 progress(len(history) - 1, history[-1])
 
-            verdict = (
-                "go on" if extrapolation.owes_plain_move else stopping.verdict(history, precision)
-            )
+            verdict = stopping.verdict(path, precision) if accepted and moved_V else "go on"
             if verdict == "too coarse":
-                factors.begin(factors.best, precision.refine(len(history)))
-            reason = (
-                "converged" if verdict == "converged" else stopping.limit_reached(len(history) - 1)
-            )
+                factors.begin(factors.best, precision.refine(len(path.objectives)))
+                path.least = np.inf
+            reason = verdict if verdict in ("converged", "flat") else stopping.limit_reached(len(history) - 1)
     except KeyboardInterrupt:
         reason = "interrupted"
-    return Run(*factors.best, history[1:] or history, reason, factors.grams)
+    drifting = stopping.drifting(path) if reason != "converged" else []
+    residual = np.nan if stopping.rough or reason == "interrupted" else factors.kkt_residual()
+    return Run(*factors.best, history[1:] or history, reason, factors.grams, drifting, residual)

@@ -149,7 +149,6 @@ def _stopping(data: Prepared, settings: Settings, rules: Rules) -> Stopping:
         options.count(settings.max_iter, "max_iter"),
         data.size(loss),
         time.monotonic() + seconds,
-        quick=loss.quadratic and data.matrix.complete and not rules.need_positive_start,
     )
 
 

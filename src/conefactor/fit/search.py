@@ -51,8 +51,8 @@ def _second_start(problem: Problem, X: Matrix, run: Run) -> Factors | None:
 
 def _revived(problem: Problem, X: Matrix, run: Run, progress: Progress | None) -> Run:
     stopping = problem.stopping
-    while run.reason == "converged" and (left := stopping.max_iter - len(run.history)) > 0:
-        if run.objective <= stopping.wanted(0) or not (start := _second_start(problem, X, run)):
+    while run.reason in ("converged", "flat") and (left := stopping.max_iter - len(run.history)) > 0:
+        if run.objective <= stopping.exact or not (start := _second_start(problem, X, run)):
             break
         rest = replace(stopping, max_iter=left)
         again = iterate(X, start, problem.rules, rest, problem.precisions, progress)

@@ -1,9 +1,14 @@
 """When a fit is done, and when it needs more precision to tell.
 
-The test looks only at how the objective has fallen lately, as a share of itself, so it depends on
-neither X's units nor how good the start was. The share asked for grows with the square of the
-iterations spent, from a third of ``tol`` to 30 times it: early gains are cheap and may be the start
-of a slope, while a fit that still creeps after 50 iterations would need hundreds more to gain 1%.
+Small gains prove little: on a plateau, a topic can turn into another while the objective hardly
+falls. So the test also watches how fast the components turn. Near a minimum both shrink by a steady
+ratio, which says how much of each is still to come. A fit has converged when that is small.
+
+Where the loss is flat, components drift for hundreds of iterations and gain next to nothing. Such a
+fit stops as "flat" once the later half of its iterations has gained little. It waits much longer if
+much of X is unexplained, as with counts, because small gains still change the meaning there.
+
+None of this depends on X's units, or on how good the start was.
 """
 
 import math
@@ -12,63 +17,87 @@ from dataclasses import dataclass
 from typing import Literal
 
 from conefactor.fit.precision import Precision, Refinement
+from conefactor.fit.trajectory import WINDOW, Trajectory
 from conefactor.results import StopReason
 
-WINDOW = 3  # iterations over which the gain is averaged
-PATIENCE = 15  # the iteration at which the share asked for is tol itself
+# Angles are in radians, and these are multiples of the root of tol, which is 0.01 by default.
+STILL = 0.1  # the most that a settled component turns in an iteration
+TO_COME = 2.0  # and may be expected to turn in all later ones
+SLOWEST = 0.99  # no ratio from one window to the next is taken to be closer to 1
+
+FLAT = 60  # times tol: the most that the later half of a flat fit's iterations gains
+CLOSE_FIT = 0.02  # of the data's size, the objective below which little is unexplained
+FLAT_FROM, ALWAYS_FLAT_FROM = 24, 180  # iterations
+
 # Rounding X by 0.1% raises the least loss by under 1e-6 of the data's size, which is 1e-4 of this.
 TF32_UNTIL = 0.01
-LEVEL, LEVEL_UNTIL = 0.85, 40  # of the gain two iterations before; and iterations
 
-Verdict = Literal["go on", "converged", "too coarse"]
+Verdict = Literal["go on", "converged", "flat", "too coarse"]
 
 
 @dataclass(frozen=True)
 class Stopping:
-    """``size`` is the data's, for the loss; ``deadline`` is by ``time.monotonic``."""
+    """``size`` is the data's, for the loss; ``deadline`` is by ``time.monotonic``.
+
+    A ``rough`` fit is only a start for another, and ends as soon as an iteration gains under tol.
+    """
 
     tol: float
     max_iter: int
     size: float
     deadline: float = math.inf
-    quick: bool = False  # the rule converges fast near a minimum, so that level gains mean a saddle
+    rough: bool = False
 
-    def wanted(self, objective: float, spent: int = PATIENCE) -> float:
-        """The gain an iteration must make to be worth another.
+    @property
+    def exact(self) -> float:
+        """An objective that counts as zero. An exact fit gains a steady share of it for ever."""
+        return self.tol * self.tol * math.sqrt(self.tol) * self.size
 
-        An exact fit gains a steady share of nothing for ever, so the second term ends it.
-        """
-        share = self.tol * min(max((spent / PATIENCE) ** 2, 1 / 3), 30)
-        return share * max(objective, 0.0) + self.tol * self.tol * math.sqrt(self.tol) * self.size
+    def wanted(self, objective: float) -> float:
+        """The least gain that matters."""
+        return self.tol * max(objective, 0.0) + self.exact
 
-    def _level(self, history: list[float], since: int) -> bool:
-        """Whether an early fit's gains have stopped shrinking, as they do at a saddle point.
+    def noise(self, precision: Precision) -> float:
+        """The most that rounding is likely to change the objective."""
+        return 10 * precision.noise * self.size
 
-        Near a minimum they go on shrinking. Waiting for that costs 2% more iterations.
-        """
-        if not (self.quick and since + WINDOW + 1 < len(history) < LEVEL_UNTIL):
-            return False
-        gain, earlier = history[-2] - history[-1], history[-4] - history[-3]
-        return gain >= LEVEL * earlier and gain > self.wanted(history[-1], 0)
-
-    def verdict(self, history: list[float], refinement: Refinement) -> Verdict:
+    def verdict(self, path: Trajectory, refinement: Refinement) -> Verdict:
         """Judge the iterations that ran in the present precision."""
-        precision, since = refinement.current, refinement.since
-        gain = objective = history[-1]
-        used_up: Verdict = "converged" if refinement.finest else "too coarse"
-        if precision.tf32 and objective < TF32_UNTIL * self.size:
-            return used_up
-        if len(history) - since > WINDOW:
-            gain = min(gain, (history[-1 - WINDOW] - objective) / WINDOW)
-        wanted = self.wanted(objective, len(history))
-        noise = precision.noise * self.size
-        if wanted >= noise:
-            return "converged" if gain <= wanted and not self._level(history, since) else "go on"
-        return used_up if gain <= 3 * noise else "go on"
+        objective = path.objectives[-1]
+        if refinement.current.tf32 and objective < TF32_UNTIL * self.size and not refinement.finest:
+            return "too coarse"
+        gain = min(objective, path.gain(refinement.since))
+        noise = self.noise(refinement.current)
+        if gain <= noise and noise > 3 * (self.tol * objective + self.exact):
+            return "converged" if refinement.finest else "too coarse"
+        if objective <= self.exact or (self.rough and gain <= WINDOW * self.wanted(objective)):
+            return "converged"
+        if self.rough or not path.window_closed:
+            return "go on"
+        if gain <= self.tol * objective and self._settled(path, gain, noise):
+            return "converged"
+        return "flat" if self._flat(path.objectives) else "go on"
 
-    def is_slight(self, risen: float, objective: float, precision: Precision) -> bool:
-        """Whether the rise from an objective is no more than could be chance."""
-        return risen - objective <= self.wanted(objective) + 10 * precision.noise * self.size
+    def _settled(self, path: Trajectory, gain: float, noise: float) -> bool:
+        turn, earlier_turn = path.turns[-1], path.turns[-2]
+        ratio = turn / earlier_turn if earlier_turn > turn else SLOWEST
+        if gain > noise:
+            ratio = max(ratio, gain / max(path.gain(0, 1), gain))
+        later = min(ratio, SLOWEST) / (1 - min(ratio, SLOWEST))  # all windows to come, over this
+        unit = math.sqrt(self.tol)
+        turned_little = turn <= WINDOW * STILL * unit and turn * later <= TO_COME * unit
+        return turned_little and gain * later <= self.tol * path.objectives[-1]
+
+    def _flat(self, objectives: list[float]) -> bool:
+        spent, objective = len(objectives), objectives[-1]
+        if spent < (FLAT_FROM if objective < CLOSE_FIT * self.size else ALWAYS_FLAT_FROM):
+            return False
+        return objectives[spent // 2] - objective <= FLAT * self.tol * objective
+
+    def drifting(self, path: Trajectory) -> list[int]:
+        """The components that still turn, and at least the fastest."""
+        least = min(WINDOW * STILL * math.sqrt(self.tol), path.turns[-1] / 2)
+        return [c for c, turn in enumerate(path.angles) if turn >= least]
 
     def limit_reached(self, iterations: int) -> StopReason | None:
         """The limit that ends a run after so many iterations. Time ends none before its first."""
@@ -76,14 +105,14 @@ class Stopping:
             return "time_limit"
         return "max_iter" if iterations >= self.max_iter else None
 
-    def __reduce__(self) -> tuple[object, ...]:
-        # Another machine has another monotonic clock, so the deadline travels by the calendar.
-        wall = self.deadline - time.monotonic() + time.time()
-        return _arrived, (self.tol, self.max_iter, self.size, wall, self.quick)
-
     def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Another machine has another monotonic clock, so the deadline travels by the calendar.
+        wall = self.deadline - time.monotonic() + time.time()
+        return _arrived, (self.tol, self.max_iter, self.size, wall, self.rough)
 
-def _arrived(tol: float, max_iter: int, size: float, wall: float, quick: bool) -> Stopping:
-    return Stopping(tol, max_iter, size, wall - time.time() + time.monotonic(), quick)
+
+def _arrived(tol: float, max_iter: int, size: float, wall: float, rough: bool) -> Stopping:
+    return Stopping(tol, max_iter, size, wall - time.time() + time.monotonic(), rough)

@@ -36,7 +36,7 @@ def softened(problem: Problem, X: Matrix) -> Matrix:
 def _least_squares(problem: Problem, X: Matrix, start: Callable[[], Factors], limit: int) -> Run:
     on_W, on_V = (FactorModel(fixed=rule.model.fixed) for rule in problem.rules)
     rules = default_rules(Model(FROBENIUS, on_W, on_V), X.device)
-    stopping = Stopping(1e-3, limit, X.squares, problem.stopping.deadline)
+    stopping = Stopping(1e-3, limit, X.squares, problem.stopping.deadline, rough=True)
     run = iterate(X, start(), rules, stopping, problem.precisions[:1])
     if run.reason == "interrupted":
         raise KeyboardInterrupt

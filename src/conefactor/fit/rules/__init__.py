@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from conefactor.errors import InputError
 from conefactor.fit.rules.anls import ANLS
+from conefactor.fit.rules.cd import CD
 from conefactor.fit.rules.hals import HALS
 from conefactor.fit.rules.mu import MU
 from conefactor.fit.rules.newton import Newton
@@ -15,7 +16,7 @@ from conefactor.model.losses import name_of
 SomeRule = Rule[Any]  # whatever its parts
 
 # The default is the first that serves.
-RULES: dict[str, type[SomeRule]] = {"hals": HALS, "anls": ANLS, "mu": MU, "newton": Newton}
+RULES: dict[str, type[SomeRule]] = {"hals": HALS, "anls": ANLS, "cd": CD, "mu": MU, "newton": Newton}
 
 
 class Rules(NamedTuple):

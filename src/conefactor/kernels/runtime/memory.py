@@ -139,6 +139,33 @@ scratch: Callable[[Item, int], Pointer[Item]] = declare(_scratch, lambda x, _: t
 release: Callable[[Pointer[Item]], None] = declare(_release, types.void)
 
 
+def _transposed(b: ir.IRBuilder, rows: list[ir.Value]) -> list[ir.Value]:
+    side = len(rows)
+    for bit in (1 << level for level in range(side.bit_length() - 1)):
+        low = [side + n - bit if n & bit else n for n in range(side)]
+        high = [side + n if n & bit else n + bit for n in range(side)]
+        for q in (q for q in range(side) if not q & bit):
+            pair = rows[q], rows[q + bit]
+            rows[q], rows[q + bit] = shuffle(b, *pair, low), shuffle(b, *pair, high)
+    return rows
+
+
+@Primitive[[Array, Pointer[int], int, Pointer[Vector], int], None](types.void)
+def gather_square(
+    b: ir.IRBuilder, A: ArrayValue, rows: ir.Value, j: ir.Value, out: ir.Value, stride: ir.Value
+) -> None:
+    """``out[p * stride][q] = A[rows[q], j + p]``, for p and q below the lanes of one register.
+
+    The array's rows are contiguous. Entries past their end count as zero.
+    """
+    register = out.type.pointee
+    count = b.sub(A.shape[1], j)
+    starts = [A.at(b, b.load(b.gep(rows, [I64(q)])), j) for q in range(register.count)]
+    loaded = [as_vector(b, _access(b, start, register.count, count), register) for start in starts]
+    for p, vector in enumerate(_transposed(b, loaded)):
+        b.store(vector, b.gep(out, [b.mul(stride, I64(p))]))
+
+
 @Primitive[[Array, int, int, Pointer[Vector], int, float], None](types.void)
 def transpose_square(
     b: ir.IRBuilder,
@@ -165,13 +192,7 @@ def transpose_square(
         # Even with every lane masked, an address outside the array costs 100s of cycles.
         loaded = _access(b, b.select(inside, A.at(b, i, column), A.data), side, count)
         rows.append(b.fmul(as_vector(b, loaded, register), factor))
-    for bit in (1 << level for level in range(side.bit_length() - 1)):
-        low = [side + n - bit if n & bit else n for n in range(side)]
-        high = [side + n if n & bit else n + bit for n in range(side)]
-        for q in (q for q in range(side) if not q & bit):
-            pair = rows[q], rows[q + bit]
-            rows[q], rows[q + bit] = shuffle(b, *pair, low), shuffle(b, *pair, high)
     entries = b.bitcast(tiles, tile.element.as_pointer())
-    for p, row in enumerate(rows):
+    for p, row in enumerate(_transposed(b, rows)):
         place = b.gep(entries, [b.add(lane, I64(p * tile.count))])
         b.store(row, b.bitcast(place, register.as_pointer()))

@@ -11,6 +11,7 @@ from typing import Protocol, TypeAlias
 
 from llvmlite import ir
 from numba import config, types
+from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.core.datamodel import DataModelManager
 from numba.extending import lower_builtin, models, register_model, type_callable
@@ -150,3 +151,26 @@ def total(b: ir.IRBuilder, vector: ir.Value) -> ir.Value:
 def greatest(b: ir.IRBuilder, vector: ir.Value) -> ir.Value:
     """The greatest lane, as float64."""
     return _fold(b, vector, _greater)
+
+
+def _fold_segments(b: ir.IRBuilder, vector: ir.Value, size: ir.Value, combine: _Combine) -> ir.Value:
+    count = vector.type.count
+    slot = cgutils.alloca_once_value(b, vector)
+    for bit in (1 << level for level in range(count.bit_length() - 1)):
+        with b.if_then(b.icmp_signed(">", size, I64(bit))):
+            vector = b.load(slot)
+            swapped = shuffle(b, vector, vector, [lane ^ bit for lane in range(count)])
+            b.store(combine(b, vector, swapped), slot)
+    return b.load(slot)
+
+
+@Primitive[[Vector, int], Vector](like_first)
+def segment_total(b: ir.IRBuilder, vector: ir.Value, size: ir.Value) -> ir.Value:
+    """In each lane, the sum of its segment. Segments are runs of ``size`` lanes, a power of two."""
+    return _fold_segments(b, vector, size, ir.IRBuilder.fadd)
+
+
+@Primitive[[Vector, int], Vector](like_first)
+def segment_greatest(b: ir.IRBuilder, vector: ir.Value, size: ir.Value) -> ir.Value:
+    """In each lane, the greatest of its segment."""
+    return _fold_segments(b, vector, size, _greater)

@@ -89,6 +89,10 @@ class Matrix(ABC):
         Gives W, and how many rows did not converge. V and W are float64.
         """
 
+    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+        """W after a sweep of coordinate descent on each row; on request, the divergence before it."""
+        raise NotImplementedError
+
     @abstractmethod
     def row_sums(self, power: int) -> Array:
         """Each row's sum of its entries to the power 1 or 2, in float64."""

@@ -70,6 +70,12 @@ class Blocks(Matrix):
         solved, failures = zip(*parts, strict=True)
         return np.concatenate(solved), sum(failures)
 
+    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+        own = [(W[rows], problem.of(rows)) for rows in self.source.rows]
+        parts = self.source.each(lambda block, own: block.descend(own[0], V, own[1], measure), own)
+        moved, divergences = zip(*parts, strict=True)
+        return np.concatenate(moved), sum(divergences)
+
     def row_sums(self, power: int) -> Array:
         return np.concatenate(self._of_blocks(lambda block: block.row_sums(power)))
 

@@ -8,6 +8,7 @@ import numpy as np
 from conefactor.arrays import Array, FloatType, Integers
 from conefactor.kernels.cpu.dense_gradient import BOTH, NUMERATOR, RESIDUAL, gradient
 from conefactor.kernels.cpu.dense_product import product
+from conefactor.kernels.cpu.row_descent import descend_dense
 from conefactor.kernels.cpu.row_solver import RowProblem, solve_dense
 from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex
 from conefactor.model import Loss
@@ -73,6 +74,9 @@ class Dense(Matrix):
 
     def solve_rows(self, start: Array | None, V: Array, problem: RowProblem) -> tuple[Array, int]:
         return solve_dense(*self._exact, self.complete, start, V, problem)
+
+    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+        return descend_dense(*self._form(V.dtype), self.complete, W, V, problem, measure)
 
     def row_sums(self, power: int) -> Array:
         m, n = self.shape

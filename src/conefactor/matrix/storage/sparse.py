@@ -8,6 +8,7 @@ from scipy.sparse import csc_array, csr_array
 
 from conefactor.arrays import FLOAT64, Array, FloatType, Integers
 from conefactor.kernels.cpu.csr import Rows
+from conefactor.kernels.cpu.row_descent import Groups, descend_sparse
 from conefactor.kernels.cpu.row_solver import RowProblem, solve_sparse
 from conefactor.kernels.cpu.sparse_gradient import column_sums, gradient
 from conefactor.kernels.cpu.sparse_product import product, scatters_better, transposed_product
@@ -86,6 +87,7 @@ class _Stored(Matrix):
         self.shape = entries.csr.shape[::-1] if transposed else entries.csr.shape
         self.squares = squares
         self.complete = complete
+        self._groups: dict[FloatType, Groups] = {}
 
     @cached_property
     def T(self) -> Self:
@@ -105,6 +107,12 @@ class _Stored(Matrix):
             by_columns = self._entries.rows(not self._transposed, V.dtype)
             return transposed_product(by_columns, self.shape[0], V)
         return product(self._rows(V.dtype), V)
+
+    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+        rows = self._rows(V.dtype)
+        if V.dtype not in self._groups:
+            self._groups[V.dtype] = Groups.of(rows)
+        return descend_sparse(rows, self._groups[V.dtype], self.complete, W, V, problem, measure)
 
     def times(self, factor: float) -> Self:
         own = self._entries
@@ -209,6 +217,11 @@ class Sparse(_Stored):
         if problem.loss.unit_denominator and self.complete:
             return solve_sparse(self._rows(), True, start, V, problem)
         return self._slabs(FLOAT64).solve_rows(start, V, problem)
+
+    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+        if problem.loss.unit_denominator and self.complete:
+            return super().descend(W, V, problem, measure)
+        return self._slabs(V.dtype).descend(W, V, problem, measure)
 
     def root(self, power: float, dtype: FloatType) -> "Sparse":
         roots = Entries(self._entries.csr, self._entries.scale, power=power)

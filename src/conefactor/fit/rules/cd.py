@@ -1,0 +1,37 @@
+"""Coordinate descent on the loss itself: each entry of a row takes one safeguarded Newton step.
+
+A sweep costs about three multiplicative steps. But it reaches zeros and leaves them at once, where
+a multiplicative rule takes hundreds of steps, and it is not slowed by gaps or uneven weights. See
+``kernels/cpu/row_descent.py``.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from conefactor.arrays import Array
+from conefactor.fit.rules.rule import Rule
+from conefactor.kernels.cpu.row_solver import RowProblem
+from conefactor.matrix.storage.base import Matrix
+from conefactor.model import Factor
+
+
+class Swept(NamedTuple):
+    """The sweep reads X, so it is made with the parts. These do not add up over blocks."""
+
+    values: Array
+    divergence: float = 0.0
+
+
+class CD(Rule[Swept]):
+    def begin(self, X: Matrix, F: Array) -> Factor:
+        return Factor(np.ascontiguousarray(F))
+
+    def parts(self, X: Matrix, F: Factor, other: Factor, measure: bool) -> Swept:
+        linear, ridge = self.model.bound(F).by_entry(F.values)
+        problem = RowProblem(self.loss, self.loss.steep, linear, ridge, 1, self.model.fixed)
+        return Swept(*X.descend(F.values, other.values, problem, measure))
+
+    def improve(self, F: Factor, parts: Swept, momentum: float) -> Factor:
+        best = parts.values
+        return Factor(np.maximum(best + momentum * (best - F.values), best / 2))

@@ -114,7 +114,7 @@ def own_parts(loss, X, W, H):
 @pytest.mark.parametrize("kind", [PseudoHuber, NegativeBinomial])
 def test_a_new_loss_is_minimised_or_refused(kind, method, form, gaps):
     X, loss = data(1000), kind(2000.0)  # far from the units inside a fit
-    X[::4, ::3] = np.nan if gaps else 0
+    X[::4, ::3] = np.nan if gaps else X[::4, ::3]
     options = {"loss": loss, "missing": "nan"}
     accepting = {PseudoHuber: ("hals", "anls", "newton"), NegativeBinomial: ("mu", "newton")}
     if method not in accepting[kind]:

@@ -52,7 +52,7 @@ def factorize(
     method: Method = None,
     init: Init = None,
     missing: str | None = None,
-    weights: ArrayLike | None = None,
+    weights: object = None,
     fixed: ArrayLike | None = None,
     fixed_W: ArrayLike | None = None,
     l1: Strength = 0.0,

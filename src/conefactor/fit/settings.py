@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conefactor.errors import InputError
+from conefactor.files.writing import JSON
 from conefactor.fit import options
 from conefactor.fit.options import Strength, Terms
 from conefactor.fit.rules import SomeRule, rule_for
@@ -28,7 +29,7 @@ class Settings:
     method: Method = None
     init: Init = None
     missing: str | None = None
-    weights: ArrayLike | None = None
+    weights: object = None
     fixed: ArrayLike | None = None
     fixed_W: ArrayLike | None = None
     l1: Strength = 0.0
@@ -91,7 +92,7 @@ class Settings:
             needs=needs,
         )
 
-    def recorded(self) -> dict[str, object]:
+    def recorded(self) -> dict[str, JSON]:
         """What a result keeps of them, as JSON values. Arrays are left out, and terms are named."""
         terms = {"on_W": options.listed(self.on_W), "on_H": options.listed(self.on_H)}
         return {

@@ -110,7 +110,7 @@ def solve_weights(
     *,
     loss: str | float | Loss = "frobenius",
     missing: str | None = None,
-    weights: ArrayLike | None = None,
+    weights: object = None,
     l1: float = 0.0,
     l2: float = 0.0,
     on_W: Terms = None,

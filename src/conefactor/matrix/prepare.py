@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from conefactor.arrays import FLOAT32, FLOAT64, Array, FloatType
 from conefactor.errors import InputError
@@ -95,7 +94,7 @@ def prepare(
     X: object,
     *,
     missing: str | None = None,
-    weights: ArrayLike | None = None,
+    weights: object = None,
     repeated: bool = True,
     device: str | None = "cpu",
     streamed: bool = False,

@@ -2,7 +2,9 @@
 
 import html
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from conefactor.files.writing import JSON
 
 if TYPE_CHECKING:
     import pandas
@@ -44,7 +46,7 @@ class RankSelection:
     clear: bool
     reason: str
     scores: tuple[Score, ...]
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, JSON] = field(default_factory=dict)
 
     @property
     def table(self) -> "pandas.DataFrame":
@@ -53,9 +55,9 @@ class RankSelection:
 
         return pandas.DataFrame(self.scores, index=[score.k for score in self.scores])
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, JSON]:
         """Everything, as JSON values."""
-        head = {"best": self.best, "clear": self.clear, "reason": self.reason}
+        head: dict[str, JSON] = {"best": self.best, "clear": self.clear, "reason": self.reason}
         return head | {"table": [s._asdict() for s in self.scores], "options": self.options}
 
     def describe(self) -> str:

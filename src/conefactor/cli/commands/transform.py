@@ -56,7 +56,7 @@ def command(
                 fit.H,
                 loss=fit.loss,
                 missing=missing or fit.options.get("missing"),
-                weights=weights and read_weights(weights, matrix, reader.transpose),
+                weights=read_weights(weights, matrix, reader.transpose) if weights else None,
                 l1=_on_W(fit.options.get("l1", 0.0)),
                 l2=_on_W(fit.options.get("l2", 0.0)),
             )
@@ -65,4 +65,5 @@ def command(
 
 
 def _on_W(penalty: Any) -> Any:
+    """W's part of a strength as the file has it; ``solve_weights`` checks it."""
     return penalty[0] if isinstance(penalty, list) and penalty else penalty

@@ -3,11 +3,10 @@
 import math
 import warnings
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, sparray
+from scipy.sparse import csr_array
 
 from conefactor.arrays import Array, Booleans
 from conefactor.errors import ConefactorWarning, InputError
@@ -118,7 +117,7 @@ def measured_factor(F: object, name: str, shape: Shape, columns: Names) -> tuple
 
 
 def checked_weights(
-    weights: ArrayLike | sparray, shape: tuple[int, int], columns: Names = None
+    weights: Any, shape: tuple[int, int], columns: Names = None
 ) -> tuple[Weights, float]:
     """Weights over their largest; and the largest."""
     if np.ndim(weights) == 1:

@@ -56,7 +56,7 @@ def test_the_operator_is_the_share_of_pairs_of_tokens():
     counts = X[:50, :12]
     C = sum((np.outer(x, x) - np.diag(x)) / (x.sum() - 1) for x in counts if x.sum() > 1)
     C /= C.sum()
-    operator = Cooccurrence(scipy.sparse.csr_array(counts * 1.0), whole=True)
+    operator = Cooccurrence(scipy.sparse.csr_array(counts * 1.0), integral=True)
     np.testing.assert_allclose(operator.frequencies, C.sum(axis=1))
     roots = np.sqrt(operator.frequencies)
     np.testing.assert_allclose(operator.matmul(np.eye(12)) * np.outer(roots, roots), C, atol=1e-14)
@@ -68,7 +68,7 @@ def test_rectifying_shrinks_the_negative_entries(monkeypatch):
     negative = []
     for rounds in (4, 0):
         monkeypatch.setattr("conefactor.separable.cooccurrence.ROUNDS", rounds)
-        Q, values = rectified(Cooccurrence(counts, whole=True), K + 2, np.random.default_rng(0))
+        Q, values = rectified(Cooccurrence(counts, integral=True), K + 2, np.random.default_rng(0))
         assert values.min() > 0
         negative.append(np.linalg.norm(np.minimum(Q * values @ Q.T, 0)))
     assert negative[0] < negative[1] / 2

@@ -1,13 +1,15 @@
 """``AnchorTopics``: a topic model from anchor words."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Self
 
+from conefactor.arrays import Array
 from conefactor.errors import InputError
-from conefactor.estimators.base import ConeEstimator, seed_of
+from conefactor.estimators.base import ConeEstimator, RandomState, seed_of
 from conefactor.fit import options
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared
+from conefactor.separable.anchor_words import Anchor
 from conefactor.separable.polish import top_words
 from conefactor.separable.topics import STEPS, coherence, counts_of, find_topics, tokens_by_topic
 
@@ -45,10 +47,10 @@ class AnchorTopics(ConeEstimator):
         self,
         n_components: int = 10,
         *,
-        anchors: Sequence[Any] | None = None,
+        anchors: Sequence[Anchor | Sequence[Anchor]] | None = None,
         polish: int = STEPS,
         keep_common: bool = False,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.n_components = n_components
         self.anchors = anchors
@@ -56,7 +58,7 @@ class AnchorTopics(ConeEstimator):
         self.keep_common = keep_common
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, vocabulary: Sequence[str] | None = None) -> Self:
+    def fit(self, X: object, y: object = None, vocabulary: Sequence[str] | None = None) -> Self:
         """Find the topics. The words are ``vocabulary``, or else X's column names."""
         with all_cores():
             data = self._prepare(X, reset=True)
@@ -70,15 +72,18 @@ class AnchorTopics(ConeEstimator):
                 keep_common=self.keep_common,
                 seed=seed_of(self.random_state),
             )
-        self.vocabulary_, self.n_iter_ = words, topics.n_iter
-        self.anchors_, self.common_words_ = topics.anchors, topics.common
-        self.topic_shares_, self.topic_correlations_ = topics.shares, topics.correlations
+        self.vocabulary_ = words
+        self.n_iter_ = topics.n_iter
+        self.anchors_ = topics.anchors
+        self.common_words_ = topics.common
+        self.topic_shares_ = topics.shares
+        self.topic_correlations_ = topics.correlations
         self._keep(topics.components.astype(data.dtype, copy=False))
         return self
 
     def top_words(
         self, count: int = 10, vocabulary: Sequence[str] | None = None
-    ) -> list[list[Any]]:
+    ) -> list[list[str | int]]:
         """Each topic's likeliest words; without a vocabulary, their column numbers."""
         self._check_fitted()
         words = self.vocabulary_ if vocabulary is None else self._words(vocabulary)
@@ -88,23 +93,22 @@ class AnchorTopics(ConeEstimator):
             for topic, columns in zip(self.components_, top, strict=True)
         ]
 
-    def coherence(self, X: Any, count: int = 10) -> Any:
+    def coherence(self, X: object, count: int = 10) -> Array:
         """For each topic, the mean NPMI of its top words in X's documents, from -1 to 1."""
         self._check_fitted()
         counts = counts_of(self._prepare(X, reset=False))
         return coherence(counts, self.components_, options.count(count, "count", 1000))
 
-    def _weights(self, data: Prepared) -> Any:
+    def _weights(self, data: Prepared) -> Array:
         """P(topic | document). A document with none of the topics' words gets P(topic)."""
         tokens = tokens_by_topic(counts_of(data), self.components_)
         tokens[~tokens.any(axis=1)] = self.topic_shares_
-        return (tokens / tokens.sum(axis=1, keepdims=True)).astype(data.dtype, copy=False)
+        tokens /= tokens.sum(axis=1, keepdims=True)
+        return tokens.astype(data.dtype, copy=False)
 
-    def _words(self, vocabulary: Any) -> tuple[str, ...]:
-        if isinstance(vocabulary, dict):
-            vocabulary = sorted(
-                vocabulary, key=vocabulary.__getitem__
-            )  # a vectorizer's word -> column
+    def _words(self, vocabulary: Iterable[str]) -> tuple[str, ...]:
+        if isinstance(vocabulary, dict):  # a vectorizer's word -> column
+            vocabulary = sorted(vocabulary, key=vocabulary.__getitem__)
         words = tuple(map(str, vocabulary))
         if len(words) != self.n_features_in_:
             raise InputError(

@@ -3,17 +3,21 @@
 X is checked once, by ``prepare``. scikit-learn looks only at its column names.
 """
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from conefactor.arrays import Array
 from conefactor.errors import InputError
 from conefactor.fit import options
 from conefactor.fit.solve_weights import solve_weights
-from conefactor.matrix.input.table import labels_of
+from conefactor.matrix.input.table import Names, as_table
 from conefactor.matrix.prepare import Prepared, prepare
+
+RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 
 class ConeEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -25,14 +29,14 @@ class ConeEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     _streams = False  # whether a large file may stay on disk, and be read block by block
 
-    components_: Any
+    components_: Array
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: object) -> Array:
         """The best weights W >= 0 for X ≈ W ``components_``; samples x k, each row on its own."""
         self._check_fitted()
         return self._weights(self._prepare(X, reset=False))
 
-    def inverse_transform(self, X: Any) -> Any:
+    def inverse_transform(self, X: Array) -> Array:
         """The samples that weights stand for: X, samples x k, times ``components_``."""
         self._check_fitted()
         k = len(self.components_)
@@ -43,20 +47,25 @@ class ConeEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             )
         return X @ self.components_
 
-    def _weights(self, data: Prepared) -> Any:
+    def _weights(self, data: Prepared) -> Array:
         return solve_weights(data, self.components_)
 
-    def _prepare(self, X: Any, *, reset: bool, repeated: bool = False) -> Prepared:
+    def _prepare(self, X: object, *, reset: bool, repeated: bool = False) -> Prepared:
         """X, checked. Its features are noted if ``reset``, and otherwise must be those noted.
 
         Either of the two flags makes X ready for many passes.
         """
+        known = isinstance(X, Prepared) or hasattr(
+            X, "columns"
+        )  # scikit-learn reads a frame's names
+        table = None if known else as_table(X)
         if type(X) not in (np.ndarray, Prepared) or hasattr(self, "feature_names_in_"):
-            validate_data(
-                self, _with_columns(X), reset=reset, skip_check_array=True, ensure_2d=False
-            )
+            named = _with_columns(X, table.column_names) if table else X
+            validate_data(self, named, reset=reset, skip_check_array=True, ensure_2d=False)
         missing = getattr(self, "missing", None)
-        data = prepare(X, missing=missing, repeated=reset or repeated, streamed=self._streams)
+        data = prepare(
+            table or X, missing=missing, repeated=reset or repeated, streamed=self._streams
+        )
         n = data.matrix.shape[1]
         if reset:
             self.n_features_in_ = n
@@ -67,8 +76,9 @@ class ConeEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             )
         return data
 
-    def _keep(self, H: Any) -> None:
-        self.components_, self.n_components_ = H, len(H)
+    def _keep(self, H: Array) -> None:
+        self.components_ = H
+        self.n_components_ = len(H)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -81,7 +91,7 @@ class ConeEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = tags.input_tags.sparse = True
         tags.input_tags.allow_nan = getattr(self, "missing", None) == "nan"
@@ -89,18 +99,16 @@ class ConeEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return tags
 
 
-def _with_columns(X: Any) -> Any:
+def _with_columns(X: object, names: Names) -> object:
     """X; or, for labelled data that scikit-learn does not know, an empty frame with its labels."""
-    if labels := labels_of(X):
-        import pandas as pd
+    if not names or len(set(names)) < len(names):
+        return X
+    import pandas as pd
 
-        names = [] if labels[1] is None else list(map(str, labels[1]))
-        if names and len(set(names)) == len(names):
-            return pd.DataFrame(np.empty((0, len(names))), columns=names)
-    return X
+    return pd.DataFrame(np.empty((0, len(names))), columns=list(names))
 
 
-def seed_of(random_state: Any) -> int:
+def seed_of(random_state: object) -> int:
     """A seed from scikit-learn's ``random_state``, or from a Generator. None draws a fresh one.
 
     As there, None draws from NumPy's global state, so that ``np.random.seed`` governs it.

@@ -5,7 +5,7 @@ Its errors and warnings keep their opening words, since callers match them.
 
 import math
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from conefactor.arrays import Array
 from conefactor.errors import InputError, InputTypeError
-from conefactor.estimators.base import ConeEstimator, seed_of
+from conefactor.estimators.base import ConeEstimator, RandomState, seed_of
 from conefactor.fit import options
 from conefactor.fit.factorize import solve
 from conefactor.fit.init import STARTS
@@ -28,14 +28,14 @@ from conefactor.results import Factorization
 Pair = tuple[float, float]
 
 
-def share(value: Any, name: str) -> float:
+def share(value: object, name: str) -> float:
     """A number from 0 to 1."""
-    if options.amount(value, name) > 1:
+    if (number := options.amount(value, name)) > 1:
         raise InputError(f"{name} is {value!r}; it must be from 0 to 1.")
-    return float(value)
+    return number
 
 
-def own_factor(F: Any, name: str, shape: Shape, data: Prepared) -> Any:
+def own_factor(F: object, name: str, shape: Shape, data: Prepared) -> Array:
     """A factor that the caller supplied, as a checked array."""
     dtype = data.dtype
     factor = checked_factor(F, name, shape, data.column_names if name == "H" else None)
@@ -57,7 +57,7 @@ class DropIn(ConeEstimator):
     beta_loss: str | float
     tol: float
     max_iter: int
-    random_state: Any
+    random_state: RandomState
     alpha_W: float
     alpha_H: float | str
     l1_ratio: float
@@ -65,16 +65,20 @@ class DropIn(ConeEstimator):
     missing: str | None
     _streams = True
 
-    def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
+    def fit(
+        self, X: object, y: object = None, W: ArrayLike | None = None, H: ArrayLike | None = None
+    ) -> Self:
         """Learn ``components_`` from X, samples x features. W and H are for ``init="custom"``."""
         self._fit(X, W, H)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Any:
+    def fit_transform(
+        self, X: object, y: object = None, W: ArrayLike | None = None, H: ArrayLike | None = None
+    ) -> Array:
         """As ``fit``, but gives X's weights: what ``transform(X)`` would, at no further cost."""
         return self._fit(X, W, H)
 
-    def _fit(self, X: Any, W: Any, H: Any) -> Any:
+    def _fit(self, X: object, W: ArrayLike | None, H: ArrayLike | None) -> Array:
         before = dict(vars(self))
         try:
             data = self._prepare(X, reset=True)
@@ -96,10 +100,10 @@ class DropIn(ConeEstimator):
         self._warn_if_cut_short(fit)
         return fit.W
 
-    def _factorize(self, data: Prepared, W: Any, H: Any) -> Factorization:
+    def _factorize(self, data: Prepared, W: ArrayLike | None, H: ArrayLike | None) -> Factorization:
         raise NotImplementedError
 
-    def _weights(self, data: Prepared) -> Any:
+    def _weights(self, data: Prepared) -> Array:
         (l1, _), (l2, _) = self._penalties(*data.matrix.shape)
         return solve_weights(data, self.components_, loss=self._loss(), l1=l1, l2=l2)
 
@@ -114,9 +118,11 @@ class DropIn(ConeEstimator):
 
     def _penalties(self, m: int, n: int) -> tuple[Pair, Pair]:
         """``l1`` and ``l2``, each for W and for H. W's grow with n, and H's with m."""
-        ratio, on_W = share(self.l1_ratio, "l1_ratio"), options.amount(self.alpha_W, "alpha_W")
+        ratio = share(self.l1_ratio, "l1_ratio")
+        on_W = options.amount(self.alpha_W, "alpha_W")
         on_H = on_W if self.alpha_H == "same" else options.amount(self.alpha_H, "alpha_H")
-        on_W, on_H = n * on_W, m * on_H
+        on_W *= n
+        on_H *= m
         return (on_W * ratio, on_H * ratio), (on_W * (1 - ratio), on_H * (1 - ratio))
 
     def _rank(self, n: int) -> int | None:
@@ -170,7 +176,8 @@ class DropIn(ConeEstimator):
     def _warn_if_cut_short(self, fit: Factorization) -> None:
         if fit.n_iter < self.max_iter or self.tol == 0:
             return
-        distance, last = "", fit.loss_history[-1 - WINDOW :].tolist()
+        distance = ""
+        last = fit.loss_history[-1 - WINDOW :].tolist()
         if len(last) > 1 and 0 < last[-1] < math.inf:
             gain = (last[0] / last[-1] - 1) / (len(last) - 1)
             distance = (

@@ -3,11 +3,13 @@
 import math
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from conefactor.errors import ConefactorWarning
+from conefactor.estimators.base import RandomState
 from conefactor.estimators.contract import DropIn, share
 from conefactor.fit import options
 from conefactor.fit.finish import reordered, size_order
@@ -71,7 +73,7 @@ class MiniBatchNMF(DropIn):
         fresh_restarts: bool = False,
         fresh_restarts_max_iter: int = 30,
         transform_max_iter: int | None = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
         verbose: int = 0,
         missing: str | None = None,
     ) -> None:
@@ -93,7 +95,9 @@ class MiniBatchNMF(DropIn):
         self.verbose = verbose
         self.missing = missing
 
-    def partial_fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
+    def partial_fit(
+        self, X: object, y: object = None, W: ArrayLike | None = None, H: ArrayLike | None = None
+    ) -> Self:
         """Learn from one more batch, X. W and H start the first call, if ``init="custom"``."""
         fitted = self.__sklearn_is_fitted__()
         stream: SomeStream | None = self._stream if fitted else None
@@ -111,7 +115,8 @@ class MiniBatchNMF(DropIn):
                 stream.step(data, Settings(l1=l1, l2=l2).model, self._forget, pace.steps)
         H = np.zeros((self._n_components, n)) if stream is None else stream.H
         self._keep(np.ascontiguousarray(H, self.components_.dtype if fitted else data.dtype))
-        self._stream, self.n_steps_ = stream, 1 + (self.n_steps_ if fitted else 0)
+        self._stream = stream
+        self.n_steps_ = 1 + (self.n_steps_ if fitted else 0)
         self.dead_components_ = np.flatnonzero(~self.components_.any(axis=1))
         if dead := len(self.dead_components_):
             warnings.warn(
@@ -129,8 +134,9 @@ class MiniBatchNMF(DropIn):
             options.count(self.fresh_restarts_max_iter, "fresh_restarts_max_iter"),
         )
 
-    def _factorize(self, data: Prepared, W: Any, H: Any) -> Factorization:
-        settings, seed = self._settings(data, W, H), self._seed()
+    def _factorize(self, data: Prepared, W: ArrayLike | None, H: ArrayLike | None) -> Factorization:
+        settings = self._settings(data, W, H)
+        seed = self._seed()
         pace = self._pace()
         patience = math.inf
         if self.max_no_improvement is not None:

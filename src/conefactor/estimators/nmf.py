@@ -1,9 +1,12 @@
 """``NMF`` and ``non_negative_factorization``: scikit-learn's interface to ``factorize``."""
 
 import warnings
-from typing import Any
 
+from numpy.typing import ArrayLike
+
+from conefactor.arrays import Array
 from conefactor.errors import InputError
+from conefactor.estimators.base import RandomState
 from conefactor.estimators.contract import DropIn, own_factor
 from conefactor.matrix.prepare import Prepared, prepare
 from conefactor.model import Loss
@@ -59,7 +62,7 @@ class NMF(DropIn):
         beta_loss: str | float = "frobenius",
         tol: float = 1e-4,
         max_iter: int = 200,
-        random_state: Any = None,
+        random_state: RandomState = None,
         alpha_W: float = 0.0,
         alpha_H: float | str = "same",
         l1_ratio: float = 0.0,
@@ -92,7 +95,7 @@ class NMF(DropIn):
             )
         return loss
 
-    def _factorize(self, data: Prepared, W: Any, H: Any) -> Factorization:
+    def _factorize(self, data: Prepared, W: ArrayLike | None, H: ArrayLike | None) -> Factorization:
         settings = self._settings(data, W, H)
         if self.solver == "mu" and self.init == "nndsvd":
             warnings.warn(
@@ -106,9 +109,9 @@ class NMF(DropIn):
 
 
 def non_negative_factorization(
-    X: Any,
-    W: Any = None,
-    H: Any = None,
+    X: object,
+    W: ArrayLike | None = None,
+    H: ArrayLike | None = None,
     n_components: int | str | None = "auto",
     *,
     init: str | None = None,
@@ -120,11 +123,11 @@ def non_negative_factorization(
     alpha_W: float = 0.0,
     alpha_H: float | str = "same",
     l1_ratio: float = 0.0,
-    random_state: Any = None,
+    random_state: RandomState = None,
     verbose: int = 0,
     shuffle: bool = False,
     missing: str | None = None,
-) -> tuple[Any, Any, int]:
+) -> tuple[Array, Array, int]:
     """``NMF`` as a function, with the same options. Gives W, H and the number of iterations.
 
     With ``update_H=False``, H stays as given and W is solved exactly, in one iteration.

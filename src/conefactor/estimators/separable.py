@@ -1,10 +1,11 @@
 """``SeparableNMF``: components that are rows of the data."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.errors import InputError
 from conefactor.estimators.base import ConeEstimator
 from conefactor.fit.solve_weights import solve_weights
@@ -20,16 +21,16 @@ class Unmixer(ConeEstimator):
 
     sum_to_one: bool
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Find the components of X, samples x features."""
         self._fit(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: object, y: object = None) -> Array:
         """Find the components of X, and give its weights."""
         return self._fit(X).W
 
-    def _fit(self, X: Any) -> Factorization:
+    def _fit(self, X: object) -> Factorization:
         if not isinstance(self.sum_to_one, bool | np.bool_):
             raise InputError(f"sum_to_one is {self.sum_to_one!r}; it must be True or False.")
         with all_cores():
@@ -42,7 +43,7 @@ class Unmixer(ConeEstimator):
     def _factorize(self, data: Prepared) -> Factorization:
         raise NotImplementedError
 
-    def _weights(self, data: Prepared) -> Any:
+    def _weights(self, data: Prepared) -> Array:
         return solve_weights(data, self.components_, on_W=RowSums() if self.sum_to_one else None)
 
 
@@ -79,7 +80,8 @@ class SeparableNMF(Unmixer):
         self.sum_to_one = sum_to_one
 
     def _factorize(self, data: Prepared) -> Factorization:
-        found = separable_fit(data, self.n_components, self.method, self.sum_to_one)
-        self.anchors_, self.rank_error_ = found.anchors, found.rank_error
-        self.inseparability_ = found.inseparability
-        return found.fit
+        result = separable_fit(data, self.n_components, self.method, self.sum_to_one)
+        self.anchors_ = result.anchors
+        self.rank_error_ = result.rank_error
+        self.inseparability_ = result.inseparability
+        return result.fit

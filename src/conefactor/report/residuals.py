@@ -1,9 +1,9 @@
 """How well each sample is fitted, from ‖x - y‖² = ‖x‖² - 2 x·y + ‖y‖², so W H is never formed."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from conefactor.arrays import Floats
 from conefactor.errors import InputError
@@ -40,22 +40,18 @@ class SampleErrors:
         )
 
 
-def sample_errors(fit: Factorization, X: Any, weights: Any = None) -> SampleErrors:
+def sample_errors(fit: Factorization, X: object, weights: ArrayLike | None = None) -> SampleErrors:
     """One pass over X. ``weights`` only say which entries were observed."""
     W, H = (on_host(F).astype(np.float64, copy=False) for F in (fit.W, fit.H))
-    seen = None if weights is None else checked_weights(weights, (len(W), H.shape[1]))[0] > 0
+    shape = len(W), H.shape[1]
+    seen = None if weights is None else checked_weights(weights, shape)[0] > 0
+    missing = fit.options.get("missing")
     with all_cores():
-        data = prepare(
-            X,
-            missing=fit.options.get("missing"),
-            weights=seen,
-            repeated=False,
-            streamed=seen is None,
-        )
+        data = prepare(X, missing=missing, weights=seen, repeated=False, streamed=seen is None)
         A = data.matrix
-        if A.shape != (len(W), H.shape[1]):
+        if A.shape != shape:
             raise InputError(
-                f"X has shape {A.shape}, and the fit is of {(len(W), H.shape[1])}. "
+                f"X has shape {A.shape}, and the fit is of {shape}. "
                 "Give the matrix that was fitted."
             )
         peaks = H.max(axis=1)
@@ -64,7 +60,9 @@ def sample_errors(fit: Factorization, X: Any, weights: Any = None) -> SampleErro
         crosses, models = (
             (A.matmul(V), W @ (V.T @ V)) if A.complete else A.gradient_parts(W, V, FROBENIUS)[:2]
         )
-        xx, xy, yy = A.row_sums(2), np.vecdot(W, crosses), np.vecdot(W, models)
+        xx = A.row_sums(2)
+        xy = np.vecdot(W, crosses)
+        yy = np.vecdot(W, models)
     squares = np.maximum(xx - 2 * xy + yy, 0)
     relative = np.sqrt(ratio(squares * (xx > 0), xx))
     return SampleErrors(relative, ratio(squares, squares.sum()), ratio(xy, np.sqrt(xx * yy)))

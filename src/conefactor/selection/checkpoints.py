@@ -17,6 +17,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.errors import FileError
 from conefactor.files.formats.numpy_files import stored_arrays
 from conefactor.files.reading import blaming
@@ -25,24 +26,25 @@ from conefactor.fit.problem import Problem
 from conefactor.kernels.device import to_host
 from conefactor.model import FROBENIUS
 
-Arrays = dict[str, Any]
+Arrays = dict[str, Array]
 
 VERSION = 1
 SECONDS = 2.0  # of work that a kill may cost; a file for each quick fit would take longer than it
 
 
-def fingerprint(problem: Problem, settings: tuple[str | int | None, ...]) -> str:
+def fingerprint(problem: Problem, purpose: tuple[str | int | None, ...]) -> str:
     """A hash of all that the results of a sweep depend on, apart from its tasks' names.
 
     X enters through its products with random vectors, which every storage can give, and which
     change with any entry, weight or gap.
     """
-    X, rng = problem.data.matrix, np.random.default_rng(0)
+    X = problem.data.matrix
+    rng = np.random.default_rng(0)
     u, v = (X.device.xp.asarray(rng.random((length, 1))) for length in X.shape)
     products = [X.matmul(v)] if X.complete else X.gradient_parts(u, v, FROBENIUS)[:2]
     limits = problem.stopping.tol, problem.stopping.max_iter
-    posed = X.shape, problem.units, list(map(type, problem.rules)), limits
-    digest = hashlib.sha256(repr((VERSION, version("conefactor"), posed, settings)).encode())
+    setup = X.shape, problem.units, list(map(type, problem.rules)), limits
+    digest = hashlib.sha256(repr((VERSION, version("conefactor"), setup, purpose)).encode())
     digest.update(joblib.hash(problem.model).encode())  # a term's repr may leave out its numbers
     given = problem.fixed.W, problem.fixed.H, problem.start.W, problem.start.H
     for array in (*map(to_host, products), *given):
@@ -51,11 +53,12 @@ def fingerprint(problem: Problem, settings: tuple[str | int | None, ...]) -> str
 
 
 class Checkpoints:
-    """The checkpoints in a folder that have one fingerprint. ``found`` holds their tasks."""
+    """The checkpoints in a folder that have one fingerprint. ``saved`` holds their tasks."""
 
     def __init__(self, folder: str | os.PathLike[str], fingerprint: str) -> None:
-        self._folder, self._fingerprint = Path(folder), fingerprint
-        self._unwritten: Arrays = {}
+        self._folder = Path(folder)
+        self._fingerprint = fingerprint
+        self._unwritten: dict[str, Any] = {}  # keywords of np.savez
         self._due = 0.0
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -63,7 +66,7 @@ class Checkpoints:
             raise FileError(
                 f"Cannot keep checkpoints in {folder}: {error.strerror}. Name another folder."
             ) from error
-        self.found: dict[str, Arrays] = {}
+        self.saved: dict[str, Arrays] = {}
         for path in sorted(self._folder.glob(f"checkpoint-{fingerprint}-*.npz")):
             with suppress(FileError):
                 self._read(path)
@@ -74,7 +77,7 @@ class Checkpoints:
         if str(arrays.pop("fingerprint", None)) == self._fingerprint:
             for name, array in arrays.items():
                 task, _, field = name.partition("/")
-                self.found.setdefault(task, {})[field] = array
+                self.saved.setdefault(task, {})[field] = np.asarray(array)
 
     def add(self, task: str, arrays: Arrays) -> None:
         self._unwritten |= {f"{task}/{field}": array for field, array in arrays.items()}
@@ -86,4 +89,5 @@ class Checkpoints:
             name = f"checkpoint-{self._fingerprint}-{os.urandom(6).hex()}.npz"
             with atomic_path(self._folder / name) as path:
                 np.savez(path, fingerprint=self._fingerprint, **self._unwritten)
-        self._unwritten, self._due = {}, time.monotonic() + SECONDS
+        self._unwritten = {}
+        self._due = time.monotonic() + SECONDS

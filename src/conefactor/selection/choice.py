@@ -13,10 +13,11 @@ that no larger one beats by more than chance. The choice is the first of these t
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.selection.result import Score
 
 # Of the smallest model's error. Added to all errors, so that an exact fit's last digits, which show
@@ -38,7 +39,7 @@ class Choice(NamedTuple):
     reason: str
 
 
-def centre_and_error(values: Any, folds: int) -> tuple[Any, Any]:
+def centre_and_error(values: Array, folds: int) -> tuple[Array, Array]:
     """The median over restarts, which are the rows, and a standard error that outliers spare.
 
     Restarts beyond the number of folds score the same entries again, so they do not shrink it.
@@ -53,8 +54,9 @@ def centre_and_error(values: Any, folds: int) -> tuple[Any, Any]:
 class _Curve:
     """``fall[i, j]`` is how far the error's logarithm falls from the ith k to the jth."""
 
-    def __init__(self, scores: Sequence[Score], errors: Any, folds: int) -> None:
-        self.scores, self.ks = scores, np.array([score.k for score in scores])
+    def __init__(self, scores: Sequence[Score], errors: Array, folds: int) -> None:
+        self.scores = scores
+        self.ks = np.array([score.k for score in scores])
         logs = np.log(errors + NEGLIGIBLE)
         self.fall, self.noise = centre_and_error(logs[:, :, None] - logs[:, None, :], folds)
         self.noise += UNRESOLVED / np.median(errors + NEGLIGIBLE, axis=0)
@@ -135,10 +137,12 @@ def _at_cliff(curve: _Curve, i: int) -> Choice:
     return Choice(ks[i], True, f"{fact}. {_repeatability(curve.scores[i])}")
 
 
-def choose(scores: Sequence[Score], errors: Any, folds: int) -> Choice:
+def choose(scores: Sequence[Score], errors: Array, folds: int) -> Choice:
     """Errors are restarts x ks, as shares of the smallest model's."""
     curve = _Curve(scores, errors, folds)
-    ks, last, bottom = curve.ks.tolist(), len(scores) - 1, curve.bottom()
+    ks = curve.ks.tolist()
+    last = len(scores) - 1
+    bottom = curve.bottom()
     if not last:
         return Choice(ks[0], False, f"Only k={ks[0]} was tried, so there was nothing to compare.")
 

@@ -22,6 +22,7 @@ from conefactor.fit.problem import Problem, make_problem
 from conefactor.fit.settings import Settings
 from conefactor.fit.solve_weights import solve_weights
 from conefactor.kernels.runtime.threads import all_cores
+from conefactor.model import Loss
 from conefactor.results import Factorization, on_host
 from conefactor.selection import matching
 from conefactor.selection.checkpoints import Arrays
@@ -57,27 +58,37 @@ def _batches(problem: Problem, restarts: int) -> list[range]:
     return [range(restarts * b // count, restarts * (b + 1) // count) for b in range(count)]
 
 
+def _agreed(runs: Array, lengths: Array, objectives: Array) -> Array:
+    """The medians of the better runs. Penalties make lengths matter, so they get the best run's."""
+    best = runs[objectives.argmin()].copy()
+    matching.align(runs, best)
+    H = matching.medians(runs[objectives <= np.median(objectives)])
+    return H * lengths[objectives.argmin(), matching.order_like(H, best), None]
+
+
 def _refitted(problem: Problem, H: Array) -> Factorization:
     """The minimum that the loop reaches from H and its best weights."""
-    data, settings = problem.data, problem.settings
+    settings = problem.settings
     lift = LIFT if problem.rules.need_positive_start else 0
     H = H + lift * H.mean(axis=1, keepdims=True)
     l1, l2 = (check.per_factor(strength, "l1 or l2")[0] for strength in (settings.l1, settings.l2))
-    W = on_host(solve_weights(data, H, loss=settings.loss, l1=l1, l2=l2, on_W=settings.on_W))
+    W = on_host(
+        solve_weights(problem.data, H, loss=settings.loss, l1=l1, l2=l2, on_W=settings.on_W)
+    )
     settings = dataclasses.replace(settings, init=(W + lift * W.mean(axis=0), H))
     if settings.time_limit is not None:
         left = max(problem.stopping.deadline - time.monotonic(), 0.0)
         settings = dataclasses.replace(settings, time_limit=left)
-    return solve(data, problem.k, settings)
+    return solve(problem.data, problem.k, settings)
 
 
 def consensus(
-    X: Any,
+    X: object,
     k: int,
     *,
-    loss: str | float = "frobenius",
+    loss: str | float | Loss = "frobenius",
     restarts: int = 20,
-    seed: int | np.random.Generator | None = 0,
+    seed: check.Seed = 0,
     tol: float = 1e-5,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
@@ -128,11 +139,7 @@ def consensus(
             np.concatenate([arrays.pop(name) for arrays in done])
             for name in ("H", "lengths", "objective")
         )
-        # Penalties make the components' lengths matter, so they take those of the best run.
-        best, best_lengths = runs[objectives.argmin()].copy(), lengths[objectives.argmin()]
-        matching.align(runs, best)
-        H = matching.medians(runs[objectives <= np.median(objectives)])
-        fit = _refitted(problem, H * best_lengths[matching.order_like(H, best), None])
+        fit = _refitted(problem, _agreed(runs, lengths, objectives))
         if problem.model.plain:
             fit = reordered(fit, size_order(fit, problem.model.fixed))
         final = matching.unit(on_host(fit.H))

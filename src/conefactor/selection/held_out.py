@@ -9,14 +9,14 @@ Rows are left out along the side that has more of them: if H is learnt from few 
 a surplus component improve the prediction, and k comes out too high.
 """
 
-import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_array, issparse
 
+from conefactor.arrays import Array, Booleans, Integers
 from conefactor.errors import InputError
 from conefactor.fit.finish import divergence_of
 from conefactor.fit.problem import Problem, make_problem, units_for
@@ -32,6 +32,8 @@ from conefactor.selection.checkpoints import Arrays
 from conefactor.selection.matching import unit
 from conefactor.selection.restarts import run_batch
 
+Values: TypeAlias = Array | csr_array
+
 ROW_FOLDS = 5
 EXACT = 1e-5  # of the data's size
 # A model that calls an entry impossible has an infinite KL loss when it occurs. So where X has
@@ -44,22 +46,22 @@ def _column_folds(n: int) -> int:
     return 5 if n >= 100 else min(n, 10)
 
 
-def _taken(A: Any, index: Any, axis: int) -> Any:
+def _taken(A: Values, index: Integers, axis: int) -> Values:
     """Some rows or columns; weights that are the same along the axis stay as they are."""
-    if A is None or A.shape[axis] == 1:
+    if A.shape[axis] == 1:
         return A
     return A[:, index] if axis else A[index]
 
 
-def _turned(A: Any, transpose: bool) -> Any:
+def _turned(A: Values, transpose: bool) -> Values:
     """A or its transpose, in a form that rows can be taken from."""
-    if not scipy.sparse.issparse(A):
-        return A.T if transpose and A is not None else A
+    if not issparse(A):
+        return A.T if transpose else A
     csr, transposed = canonical(A)
     return csr if transposed == transpose else csr.T.tocsr()
 
 
-def _effective_count(sums: Any) -> float:
+def _effective_count(sums: Array) -> float:
     """How many rows of equal weight these amount to. Most words of a vocabulary hardly count."""
     return float(sums.sum() ** 2 / max((sums * sums).sum(), 1e-300))
 
@@ -68,19 +70,16 @@ def _effective_count(sums: Any) -> float:
 class Block:
     """Part of the caller's X, with the settings that fit it alone."""
 
-    values: Any
+    values: Values
     settings: Settings
 
-    def take(self, index: Any, axis: int) -> "Block":
+    def take(self, index: Integers, axis: int) -> "Block":
         """Some rows or columns. The penalty on the other factor shrinks with the loss."""
         share = len(index) / self.values.shape[axis]
-        settings = (
-            self.settings.for_share(columns=share) if axis else self.settings.for_share(share)
-        )
-        weights = _taken(settings.weights, index, axis)
-        return Block(
-            _taken(self.values, index, axis), dataclasses.replace(settings, weights=weights)
-        )
+        settings = self.settings.for_share(1, share) if axis else self.settings.for_share(share, 1)
+        if settings.weights is not None:
+            settings = replace(settings, weights=_taken(settings.weights, index, axis))
+        return Block(_taken(self.values, index, axis), settings)
 
     def prepare(self, repeated: bool = False) -> Prepared | None:
         """None if no entry is observed; X as a whole has passed every other check."""
@@ -96,82 +95,82 @@ class Splits:
 
     block: Block
     transposed: bool
-    whole: Problem
+    problem: Problem  # of all of X
     seed: int
     share: float = 1.0  # of the rows, if they are a sample
 
     @classmethod
-    def of(cls, table: Table, whole: Problem, seed: int) -> "Splits":
+    def of(cls, table: Table, problem: Problem, seed: int) -> "Splits":
         """Without X's empty rows and columns, which every k predicts alike."""
-        matrix, settings = whole.data.matrix, whole.settings
-        weights = None
+        matrix = problem.data.matrix
+        sums = [to_host(A.row_sums(1)) for A in (matrix, matrix.T)]
+        turn = not problem.fixed and _effective_count(sums[1]) > _effective_count(sums[0])
+        settings = problem.settings.transposed() if turn else problem.settings
+        settings = replace(settings, fixed=problem.fixed.H)
         if settings.weights is not None:
             weights, largest = checked_weights(settings.weights, matrix.shape)
-            weights = weights * largest
-        sums = [to_host(A.row_sums(1)) for A in (matrix, matrix.T)]
-        turn = not whole.fixed and _effective_count(sums[1]) > _effective_count(sums[0])
-        settings = settings.transposed() if turn else settings
-        settings = dataclasses.replace(
-            settings, weights=_turned(weights, turn), fixed=whole.fixed.H
-        )
+            settings = replace(settings, weights=_turned(weights * largest, turn))
         if (values := (matrix.T if turn else matrix).held()) is None:
             values = _turned(table.in_memory().values, turn)
         block = Block(values, settings)
         for axis, totals in enumerate(sums[::-1] if turn else sums):
-            if 2 <= np.count_nonzero(totals) < len(totals) and not (axis and whole.fixed):
+            if 2 <= np.count_nonzero(totals) < len(totals) and not (axis and problem.fixed):
                 block = block.take(np.flatnonzero(totals), axis)
-        return cls(block, turn, whole, seed)
+        return cls(block, turn, problem, seed)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.block.values.shape  # type: ignore[no-any-return]
+        m, n = self.block.values.shape
+        return m, n
 
     def sampled(self, rows: int) -> "Splits":
         """The same with so many rows, drawn at random."""
         index = np.random.default_rng(self.seed).choice(self.shape[0], rows, replace=False)
         block = self.block.take(np.sort(index), 0)
-        return dataclasses.replace(self, block=block, share=rows / self.shape[0])
+        return replace(self, block=block, share=rows / self.shape[0])
 
     @property
     def exact_loss(self) -> float:
         """A fold with a smaller loss than this is fitted exactly, as far as a fit can tell."""
-        return EXACT * self.whole.stopping.size * self.share / ROW_FOLDS
+        return EXACT * self.problem.stopping.size * self.share / ROW_FOLDS
 
     def score(self, ks: Sequence[int], restart: int) -> Arrays:
         """For each k: the held-out and the training loss, and the unit components, stacked."""
-        (m, n), folds = self.shape, min(ROW_FOLDS, self.shape[0])
+        m, n = self.shape
+        folds = min(ROW_FOLDS, m)
         rng = np.random.default_rng((self.seed, restart // folds))
         left_out = rng.permutation(m) % folds == restart % folds
         training = self.block.take(np.flatnonzero(~left_out), 0)
         Hs, objectives = self._fit(training, ks, restart)
         result = {"training": objectives, "H": np.concatenate([unit(H) for H in Hs])}
 
-        if (
-            self.whole.model.loss.degree <= 1
-            and self.whole.data.stats.positives < self.whole.data.observed
-        ):
+        data = self.problem.data
+        if self.problem.model.loss.degree <= 1 and data.stats.positives < data.observed:
             Hs = [_smoothed(H) for H in Hs]
-        rows, errors = self.block.take(np.flatnonzero(left_out), 0), np.zeros(len(ks))
+        rows = self.block.take(np.flatnonzero(left_out), 0)
+        errors = np.zeros(len(ks))
         groups = rng.permutation(n) % _column_folds(n)
         for group in range(_column_folds(n)):
             errors += self._predict(rows, groups == group, Hs)
         return result | {"held_out": errors}
 
-    def _fit(self, block: Block, ks: Sequence[int], restart: int) -> tuple[list[Any], Any]:
+    def _fit(self, block: Block, ks: Sequence[int], restart: int) -> tuple[list[Array], Array]:
         if (data := block.prepare(repeated=True)) is None:
             return [np.zeros((k, self.shape[1])) for k in ks], np.zeros(len(ks))
         settings = block.settings
         if max(ks) > min(data.matrix.shape):  # a spectral start needs k rows and columns
-            settings = dataclasses.replace(settings, init=None)
-        problems = [make_problem(data, k, settings).until(self.whole.stopping.deadline) for k in ks]
+            settings = replace(settings, init=None)
+        deadline = self.problem.stopping.deadline
+        problems = [make_problem(data, k, settings).until(deadline) for k in ks]
         runs = run_batch([(problem, restart) for problem in problems], self.seed)
         return [run.H for run in runs], self._unit(data) * np.array([r.objective for r in runs])
 
-    def _predict(self, rows: Block, hidden: Any, Hs: list[Any]) -> Any:
+    def _predict(self, rows: Block, hidden: Booleans, Hs: list[Array]) -> Array:
         """Each H's loss on the hidden columns, with weights from the others."""
-        xp = self.whole.data.matrix.device.xp
+        xp = self.problem.data.matrix.device.xp
         seen = rows.take(np.flatnonzero(~hidden), 1)
-        known, scored = seen.prepare(), rows.take(np.flatnonzero(hidden), 1).prepare()
+        known = seen.prepare()
+        scored = rows.take(np.flatnonzero(hidden), 1).prepare()
         losses = np.zeros(len(Hs))
         if known is None or scored is None:
             return losses
@@ -185,19 +184,18 @@ class Splits:
             if model.loss.degree <= 1:  # a row with nothing to go by is still not impossible
                 W[~W.any(axis=1)] = SMOOTHING * W.mean(axis=0)
             W *= scored.stats.scale / known.stats.scale
-            losses[i] = divergence_of(
-                scored.matrix, Factor(W), Factor(xp.asarray(V[hidden])), scored_loss
-            )
+            hidden_V = Factor(xp.asarray(V[hidden]))
+            losses[i] = divergence_of(scored.matrix, Factor(W), hidden_V, scored_loss)
         return losses * self._unit(scored)
 
     def _unit(self, part: Prepared) -> float:
         """The whole's loss for one unit of a part's."""
-        whole = self.whole.data
-        scale = (whole.stats.scale / part.stats.scale) ** self.whole.model.loss.degree
+        whole = self.problem.data
+        scale = (whole.stats.scale / part.stats.scale) ** self.problem.model.loss.degree
         return float(scale * part.weight / whole.weight)
 
 
-def _smoothed(H: Any) -> Any:
+def _smoothed(H: Array) -> Array:
     masses = H.sum(axis=1, keepdims=True)
     general = (H / np.where(masses > 0, masses, 1)).mean(axis=0)
-    return H + SMOOTHING * masses * (general + SMOOTHING / H.shape[1])
+    return np.asarray(H + SMOOTHING * masses * (general + SMOOTHING / H.shape[1]))

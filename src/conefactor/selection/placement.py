@@ -7,7 +7,7 @@ larger one stays in its blocks, where every fit uses all the workers; or it is s
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -18,6 +18,10 @@ from conefactor.matrix.input import lazy
 from conefactor.matrix.input.table import Table, as_table
 from conefactor.matrix.storage.cluster import Sealed, check_workers, same
 from conefactor.matrix.storage.support import Needs, check_support
+from conefactor.selection.checkpoints import Arrays
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 COPIES = 16  # memory is shared among X's folds, its forms and its trip to the workers
 
@@ -27,23 +31,25 @@ class Placed(NamedTuple):
 
     table: Table
     settings: Settings
-    client: Any = None
+    client: "Client | None" = None
     notes: tuple[str, ...] = ()
 
 
-def _sample(values: Any, share: float, seed: int) -> Any:
-    rng, parts = np.random.default_rng(seed), []
-    for rows in pairwise(lazy.row_cuts(values, lazy.BLOCK)):
-        block = as_table(lazy.load(values, slice(*rows))).values
+def _sample(table: Table, share: float, seed: int) -> Table:
+    rng = np.random.default_rng(seed)
+    parts = []
+    for rows in pairwise(lazy.row_cuts(table.values, lazy.BLOCK)):
+        block = as_table(lazy.load(table.values, slice(*rows))).values
         block = block if isinstance(block, np.ndarray) else block.tocsr()
         parts.append(block[np.flatnonzero(rng.random(block.shape[0]) < share)])
     dense = isinstance(parts[0], np.ndarray)
-    return np.concatenate(parts) if dense else scipy.sparse.vstack(parts, format="csr")
+    return as_table(np.concatenate(parts) if dense else scipy.sparse.vstack(parts, format="csr"))
 
 
 def placed(X: object, settings: Settings, sample_seed: int | None = None) -> Placed:
     """With a seed, a matrix too large for memory gives way to a random sample of its rows."""
-    table, device = as_table(X), settings.device
+    table = as_table(X)
+    device = settings.device
     if device == "cuda" or not (device == "dask" or table.lazy):
         return Placed(table, settings)
     remote = device == "dask" or (device is None and table.kind == "dask")
@@ -57,19 +63,18 @@ def placed(X: object, settings: Settings, sample_seed: int | None = None) -> Pla
         return Placed(table, settings)
     check_support("disk", Needs(weights=settings.weights is not None))
     note = f"X is too large for memory, so {share:.1%} of its rows were drawn at random."
-    sample = as_table(_sample(table.values, share, sample_seed))
-    return Placed(sample, local.for_share(rows=share), client, (note,))
+    return Placed(_sample(table, share, sample_seed), local.for_share(rows=share), client, (note,))
 
 
-def _do(works: Sealed, number: int) -> Any:
+def _do(works: Sealed[list[Callable[[], Arrays]]], number: int) -> Arrays:
     return works.value[number]()
 
 
 def on_workers(
-    client: Any,
-    works: Sequence[Callable[[], Any]],
+    client: "Client",
+    works: Sequence[Callable[[], Arrays]],
     wanted: Callable[[int], bool],
-    finished: Callable[[int, Any], None],
+    finished: Callable[[int, Arrays], None],
 ) -> None:
     """Do each work that is still wanted when a worker is nearly free, and hand on its result.
 
@@ -79,7 +84,9 @@ def on_workers(
 
     check_workers(client)
     package = client.submit(same, Sealed(list(works)), pure=False)
-    waiting, running, numbers = filter(wanted, range(len(works))), as_completed(), {}
+    waiting = filter(wanted, range(len(works)))
+    running = as_completed()
+    numbers = {}
 
     def start_one() -> None:
         if (number := next(waiting, None)) is not None:

@@ -4,10 +4,12 @@ import os
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.errors import ConefactorWarning, InputError
 from conefactor.fit import options as check
 from conefactor.fit.problem import Problem, make_problem
@@ -15,16 +17,13 @@ from conefactor.fit.settings import Settings
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.input.checks import checked_factor
 from conefactor.matrix.input.table import Table
+from conefactor.model import Loss
 from conefactor.selection import matching
 from conefactor.selection.checkpoints import Arrays
 from conefactor.selection.choice import Choice, centre_and_error, choose
 from conefactor.selection.held_out import ROW_FOLDS, Splits
 from conefactor.selection.placement import placed
-from conefactor.selection.restarts import (
-    LARGE,
-    checked_restarts,
-    pass_size,
-)
+from conefactor.selection.restarts import LARGE, checked_restarts, pass_size
 from conefactor.selection.result import RankSelection, Score
 from conefactor.selection.sweep import Progress, Sweep, Task
 
@@ -40,23 +39,33 @@ SAMPLE = 20_000_000  # with no ks given, a larger X is sampled; for slower losse
 LEAST_ROWS = 1000  # of a sample
 
 
+class _Trial(NamedTuple):
+    """One k's losses, restart by restart, and its components' stabilities."""
+
+    held_out: Array
+    training: Array
+    stability: Array
+
+
 class _Trials:
     """The ks tried so far. The smallest possible k is among them, as the yardstick."""
 
     def __init__(self, splits: Splits, sweep: Sweep, restarts: int) -> None:
-        self._splits, self._sweep, self._restarts = splits, sweep, restarts
-        self._found: dict[int, tuple[Any, Any, Any]] = {}  # held-out, training, stabilities
+        self._splits = splits
+        self._sweep = sweep
+        self._restarts = restarts
+        self._tried: dict[int, _Trial] = {}
 
     def __contains__(self, k: int) -> bool:
-        return k in self._found
+        return k in self._tried
 
     def add(self, ks: Sequence[int]) -> None:
         """Try more ks. When time runs out, only whole waves count, and the first is finished."""
         waves = [ks[i : i + WAVE] for i in range(0, len(ks), WAVE)]
         plan = [[self._task(wave, restart) for restart in range(self._restarts)] for wave in waves]
         tasks = [task for of_wave in plan for task in of_wave]
-        side_by_side = pass_size(self._splits.whole.data) * self._splits.share < LARGE
-        self._sweep.run(tasks, side_by_side, needed=0 if self._found else self._restarts)
+        side_by_side = pass_size(self._splits.problem.data) * self._splits.share < LARGE
+        self._sweep.run(tasks, side_by_side, needed=0 if self._tried else self._restarts)
         for wave, of_wave in zip(waves, plan, strict=True):
             if all(task.name in self._sweep.results for task in of_wave):
                 self._keep(wave, [self._sweep.results.pop(task.name) for task in of_wave])
@@ -66,32 +75,36 @@ class _Trials:
         return Task(name, len(ks), partial(self._splits.score, ks, restart))
 
     def _keep(self, ks: Sequence[int], results: list[Arrays]) -> None:
-        held_out, training = (
-            np.array([r[name] for r in results]) for name in ("held_out", "training")
-        )
+        held_out = np.array([result["held_out"] for result in results])
+        training = np.array([result["training"] for result in results])
         for i, (k, end) in enumerate(zip(ks, np.cumsum(ks), strict=True)):
             runs = np.array([result["H"][end - k : end] for result in results])
             matching.align(runs, runs[0].copy())
-            self._found[k] = held_out[:, i], training[:, i], matching.stability(runs)
+            self._tried[k] = _Trial(held_out[:, i], training[:, i], matching.stability(runs))
 
-    def _shares(self, ks: Sequence[int], which: int) -> Any:
+    def _shares(self, losses: list[Array], yardstick: Array) -> Array:
         """Restarts x ks: each loss over the yardstick's, unless that one is all but exact."""
-        yardstick = np.maximum(self._found[min(self._found)][which], self._splits.exact_loss)
-        return np.array([np.maximum(self._found[k][which], 0) / yardstick for k in ks]).T
+        return (np.maximum(losses, 0) / np.maximum(yardstick, self._splits.exact_loss)).T
 
     def judged(self, wanted: Iterable[int] | None = None) -> tuple[tuple[Score, ...], Choice]:
         """The scores of those wanted ks that were tried, and the choice among them."""
-        ks = sorted(self._found.keys() & (wanted or self._found))
-        errors, training = self._shares(ks, 0), np.median(self._shares(ks, 1), axis=0)
+        ks = sorted(self._tried.keys() & (wanted or self._tried))
+        trials = [self._tried[k] for k in ks]
+        yardstick = self._tried[min(self._tried)]
+        errors = self._shares([trial.held_out for trial in trials], yardstick.held_out)
+        training = self._shares([trial.training for trial in trials], yardstick.training)
         logs = np.log(np.maximum(errors, 1e-30))
         # A restart whose rows are hard to predict is so for every k, which is no spread of theirs.
         logs -= np.median(logs - np.median(logs, axis=0), axis=1, keepdims=True)
-        typical, spread = np.median(errors, axis=0), centre_and_error(logs, ROW_FOLDS)[1]
-        scores = tuple(
-            Score(k, *map(float, (error, error * noise, seen, stable.mean(), stable.min())))
-            for k, error, noise, seen in zip(ks, typical, spread, training, strict=True)
-            for stable in [self._found[k][2]]
+        typical = np.median(errors, axis=0)
+        columns = (
+            typical,
+            typical * centre_and_error(logs, ROW_FOLDS)[1],
+            np.median(training, axis=0),
+            [trial.stability.mean() for trial in trials],
+            [trial.stability.min() for trial in trials],
         )
+        scores = tuple(Score(k, *map(float, row)) for k, *row in zip(ks, *columns, strict=True))
         return scores, choose(scores, errors, ROW_FOLDS)
 
 
@@ -112,25 +125,22 @@ def _climb(trials: _Trials, least: int, most: int) -> None:
         trials.add(gaps)
 
 
-def _checked_ks(ks: Any, least: int) -> list[int]:
+def _checked_ks(ks: object, least: int) -> list[int]:
     if isinstance(ks, str) or not isinstance(ks, Iterable):
         raise InputError(f"ks is {ks!r}; it must hold the ks to compare, such as range(2, 11).")
-    found = [
-        check.count(k, "One of ks", check.MAX_K)
-        for k, _ in zip(ks, range(MAX_KS + 1), strict=False)
-    ]
-    if not 1 <= len(found) <= MAX_KS:
-        many = f"over {MAX_KS}" if found else "no"
+    given = [check.count(k, "One of ks", check.MAX_K) for k in islice(ks, MAX_KS + 1)]
+    if not 1 <= len(given) <= MAX_KS:
+        many = f"over {MAX_KS}" if given else "no"
         raise InputError(f"ks holds {many} numbers; give from 1 to {MAX_KS}, such as range(2, 11).")
-    if min(found) < least:
+    if min(given) < least:
         raise InputError(
-            f"fixed has {least} rows, but ks, which count them, start at {min(found)}."
+            f"fixed has {least} rows, but ks, which count them, start at {min(given)}."
         )
-    return sorted(set(found))
+    return sorted(set(given))
 
 
 def _yardstick(table: Table, settings: Settings) -> Problem:
-    """The problem with the fewest components. Posing it checks X and every option."""
+    """The problem with the fewest components. Making it checks X and every option."""
     if not isinstance(settings.init, str | None):
         raise InputError("init must be a start's name: starting factors suit only one k.")
     if settings.fixed_W is not None or not settings.model.plain:
@@ -139,7 +149,6 @@ def _yardstick(table: Table, settings: Settings) -> Problem:
             "without them."
         )
     data = settings.prepare(table, repeated=False)
-    least = 1
     if min(data.matrix.shape) < 2:
         raise InputError(
             f"X has shape {data.matrix.shape}, so no entry can be held out. One component fits it "
@@ -147,18 +156,19 @@ def _yardstick(table: Table, settings: Settings) -> Problem:
         )
     if not data.stats.positives:
         raise InputError("X is all zeros, so there is no k to choose.")
+    least = 1
     if settings.fixed is not None:
         least = len(checked_factor(settings.fixed, "fixed", (None, data.matrix.shape[1])))
-    return make_problem(data, max(least, 1), settings)
+    return make_problem(data, least, settings)
 
 
 def select_rank(
-    X: Any,
+    X: object,
     ks: Iterable[int] | None = None,
     *,
-    loss: str | float = "frobenius",
+    loss: str | float | Loss = "frobenius",
     restarts: int | None = None,
-    seed: int | np.random.Generator | None = 0,
+    seed: check.Seed = 0,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **options: Any,
@@ -188,32 +198,33 @@ def select_rank(
         <RankSelection: k=4, a clear choice among 6 from 2 to 7>
     """
     seed = check.seed(seed)
-    table, settings, client, sampled = placed(X, Settings(loss, **options), seed)
+    table, settings, client, notes = placed(X, Settings(loss, **options), seed)
     with all_cores(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConefactorWarning)  # too large a k is meant to fit badly
-        whole = _yardstick(table, settings)
-        wanted = None if ks is None else _checked_ks(ks, whole.k)
-        size = pass_size(whole.data)
+        problem = _yardstick(table, settings)
+        wanted = None if ks is None else _checked_ks(ks, problem.k)
+        size = pass_size(problem.data)
         if restarts is None:
             restarts = ROW_FOLDS * (2 if size <= SMALL else 1)
         restarts = checked_restarts(restarts)
-        splits, notes = Splits.of(table, whole, seed), [*sampled]
-        (m, n), budget = splits.shape, SAMPLE if whole.model.loss.quadratic else SAMPLE // 4
+        splits = Splits.of(table, problem, seed)
+        m, n = splits.shape
+        budget = SAMPLE if problem.model.loss.quadratic else SAMPLE // 4
         if wanted is None and (rows := max(m * budget // size, LEAST_ROWS)) < m:
             splits = splits.sampled(rows)
             what = "columns" if splits.transposed else "rows"
-            notes.append(f"This rests on {rows:,} of {m:,} {what}; name the ks to use them all.")
+            notes += (f"This rests on {rows:,} of {m:,} {what}; name the ks to use them all.",)
         purpose = "select_rank", seed, str(settings.init), splits.shape[0]
-        with Sweep(whole, purpose, checkpoint, progress, client) as sweep:
+        with Sweep(problem, purpose, checkpoint, progress, client) as sweep:
             trials = _Trials(splits, sweep, restarts)
             if wanted is None:
-                _climb(trials, whole.k, max(min(splits.shape[0] * 4 // 5, n - 1), whole.k + 1))
+                _climb(trials, problem.k, max(min(splits.shape[0] * 4 // 5, n - 1), problem.k + 1))
             else:
-                trials.add(sorted({whole.k, *wanted}))
+                trials.add(sorted({problem.k, *wanted}))
         scores, choice = trials.judged(wanted)
     if sweep.cut_short:
         choice = choice._replace(clear=False)
-        notes.append("The time limit cut the search short.")
+        notes += ("The time limit cut the search short.",)
     recorded = settings.recorded() | {"ks": wanted, "restarts": restarts, "seed": seed}
     reason = " ".join([choice.reason, *notes])
     return RankSelection(choice.best, choice.clear, reason, scores, recorded)

@@ -7,14 +7,18 @@ by side. Who shares a product depends on the fits alone, never on timing, so res
 ``benchmarks/selection.py`` measures the gain.
 """
 
-import queue
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from queue import SimpleQueue
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from conefactor.matrix.storage.base import Matrix
+from conefactor.arrays import Array, FloatType, Integers
+from conefactor.kernels.cpu.row_solver import RowProblem
+from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex
+from conefactor.model import Loss
 
 Result = TypeVar("Result")
 
@@ -22,76 +26,83 @@ Result = TypeVar("Result")
 class _Request(NamedTuple):
     member: int
     transposed: bool
-    V: Any
-    reply: "queue.SimpleQueue[Any]"
+    V: Array
 
 
 class _Abandoned(Exception):
     """Ends a fit whose products will never come."""
 
 
-class _StandIn:
-    """X, or its transpose, as one fit sees it."""
+class _StandIn(Matrix):
+    """A complete X in memory, or its transpose, as one fit sees it.
 
-    def __init__(self, X: Matrix, transposed: bool, ask: Callable[[bool, Any], Any]) -> None:
-        self._X, self._transposed, self._ask = X, transposed, ask
+    It cannot be restricted, or each fit would leave with a copy of its own.
+    """
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._X, name)
+    def __init__(self, X: Matrix, transposed: bool, ask: Callable[[bool, Array], Array]) -> None:
+        self._X = X
+        self._transposed = transposed
+        self._ask = ask
+        self.shape = X.shape
+        self.order = X.order
+        self.squares = X.squares
 
     @property
     def T(self) -> "_StandIn":
         return _StandIn(self._X.T, not self._transposed, self._ask)
 
-    def matmul(self, V: Any) -> Any:
+    def matmul(self, V: Array) -> Array:
         return self._ask(self._transposed, V)
 
-    def map_rows(self, step: Callable[..., Any], *arguments: Any) -> Any:
-        return step(self, *arguments)
+    def gradient_parts(
+        self, W: Array, V: Array, loss: Loss, measure: bool = False
+    ) -> GradientParts:
+        return self._X.gradient_parts(W, V, loss, measure)
 
-    def restrict(self, rows: Any, columns: Any) -> None:
-        return None  # or each fit would leave with a copy of its own
+    def residual_product(
+        self, W: Array, V: Array, U: Array, loss: Loss, measure: bool = False
+    ) -> tuple[Array, float]:
+        return self._X.residual_product(W, V, U, loss, measure)
+
+    def divergence(self, W: Array, V: Array, loss: Loss) -> float:
+        return self._X.divergence(W, V, loss)
+
+    def solve_rows(self, start: Array | None, V: Array, problem: RowProblem) -> tuple[Array, int]:
+        return self._X.solve_rows(start, V, problem)
+
+    def row_sums(self, power: int) -> Array:
+        return self._X.row_sums(power)
+
+    def take_rows(self, index: RowIndex) -> Array:
+        return self._X.take_rows(index)
+
+    def root(self, power: float, dtype: FloatType) -> Matrix | None:
+        return self._X.root(power, dtype)
+
+    def nonempty(self) -> tuple[Integers, Integers]:
+        return self._X.nonempty()
 
 
-def _serve(X: Matrix, waiting: list[_Request]) -> list[_Request]:
-    """Answer the commonest kind of request. Those left over fall into step by waiting."""
-    waiting.sort(key=lambda request: request.member)
-    kinds = [(request.transposed, request.V.dtype) for request in waiting]
-    chosen = max(kinds, key=kinds.count)
-    served = [request for request, kind in zip(waiting, kinds, strict=True) if kind == chosen]
-    wide = X.device.xp.concatenate([request.V.T for request in served]).T
-    products = (X.T if chosen[0] else X).matmul(wide)
-    ends = np.cumsum([request.V.shape[1] for request in served])
-    for request, end in zip(served, ends, strict=True):
-        request.reply.put(products[:, end - request.V.shape[1] : end])
-    return [request for request, kind in zip(waiting, kinds, strict=True) if kind != chosen]
+class _Exchange:
+    """Fits post requests, and then their error or None; the caller's thread replies."""
 
+    def __init__(self, X: Matrix, members: int) -> None:
+        self._X = X
+        self.posted = SimpleQueue[_Request | BaseException | None]()
+        self.replies = [SimpleQueue[Array | None]() for _ in range(members)]
 
-def in_step(X: Matrix, fits: Sequence[Callable[[Any], Result]]) -> list[Result]:
-    """``[fit(X) for fit in fits]``, with their products shared."""
-    posted: queue.SimpleQueue[_Request | BaseException | None] = queue.SimpleQueue()
-    replies: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in fits]
-    results: list[Any] = [None] * len(fits)
+    def ask(self, member: int, transposed: bool, V: Array) -> Array:
+        self.posted.put(_Request(member, transposed, V))
+        if (product := self.replies[member].get()) is None:
+            raise _Abandoned
+        return product
 
-    def run(member: int) -> None:
-        def ask(transposed: bool, V: Any) -> Any:
-            posted.put(_Request(member, transposed, V, replies[member]))
-            if (product := replies[member].get()) is None:
-                raise _Abandoned
-            return product
-
-        try:
-            results[member] = fits[member](_StandIn(X, False, ask))
-            posted.put(None)
-        except BaseException as error:
-            posted.put(error)
-
-    running, waiting = len(fits), []
-    try:
-        for member in range(running):
-            threading.Thread(target=run, args=(member,), name="conefactor", daemon=True).start()
+    def serve(self) -> None:
+        """Answer whenever all running fits are waiting, until they end or one fails."""
+        running = len(self.replies)
+        waiting: list[_Request] = []
         while running:
-            message = posted.get()
+            message = self.posted.get()
             if isinstance(message, BaseException):
                 raise message
             if message is None:
@@ -99,8 +110,39 @@ def in_step(X: Matrix, fits: Sequence[Callable[[Any], Result]]) -> list[Result]:
             else:
                 waiting.append(message)
             if 0 < len(waiting) == running:
-                waiting = _serve(X, waiting)
+                waiting = self._answer(waiting)
+
+    def _answer(self, waiting: list[_Request]) -> list[_Request]:
+        """Answer the commonest kind of request. Those left over fall into step by waiting."""
+        waiting.sort(key=lambda request: request.member)
+        kinds = [(request.transposed, request.V.dtype) for request in waiting]
+        chosen = max(kinds, key=kinds.count)
+        served = [request for request, kind in zip(waiting, kinds, strict=True) if kind == chosen]
+        wide = np.concatenate([request.V.T for request in served]).T
+        products = (self._X.T if chosen[0] else self._X).matmul(wide)
+        ends = np.cumsum([request.V.shape[1] for request in served])
+        for request, end in zip(served, ends, strict=True):
+            self.replies[request.member].put(products[:, end - request.V.shape[1] : end])
+        return [request for request, kind in zip(waiting, kinds, strict=True) if kind != chosen]
+
+
+def in_step(X: Matrix, fits: Sequence[Callable[[Matrix], Result]]) -> list[Result]:
+    """``[fit(X) for fit in fits]``, with their products shared."""
+    exchange = _Exchange(X, len(fits))
+    results: dict[int, Result] = {}
+
+    def run(member: int) -> None:
+        try:
+            results[member] = fits[member](_StandIn(X, False, partial(exchange.ask, member)))
+            exchange.posted.put(None)
+        except BaseException as error:
+            exchange.posted.put(error)
+
+    try:
+        for member in range(len(fits)):
+            threading.Thread(target=run, args=(member,), name="conefactor", daemon=True).start()
+        exchange.serve()
     finally:
-        for reply in replies:
+        for reply in exchange.replies:
             reply.put(None)
-    return results
+    return [results[member] for member in range(len(fits))]

@@ -3,13 +3,16 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from conefactor.fit.options import check_progress
 from conefactor.fit.problem import Problem
 from conefactor.kernels.runtime.threads import parallel_map
 from conefactor.selection.checkpoints import Arrays, Checkpoints, fingerprint
 from conefactor.selection.placement import on_workers
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Progress = Callable[[int, int], object]
 
@@ -22,50 +25,28 @@ class Task(NamedTuple):
     work: Callable[[], Arrays]
 
 
-def spread(
-    tasks: Sequence[Task],
-    wanted: Callable[[Task], bool],
-    finished: Callable[[Task, Arrays], None],
-    side_by_side: bool,
-    client: Any = None,
-) -> None:
-    """Do each task that is still wanted when its turn comes, and hand on its result."""
-
-    def do(task: Task) -> None:
-        if wanted(task):
-            finished(task, task.work())
-
-    if client is not None:
-        works = [task.work for task in tasks]
-        on_workers(client, works, lambda n: wanted(tasks[n]), lambda n, r: finished(tasks[n], r))
-    elif side_by_side:
-        parallel_map(do, tasks)
-    else:
-        for task in tasks:
-            do(task)
-
-
 class Sweep:
     """Does each task once, and keeps the results by name.
 
-    The problem and the settings say which checkpoints are its own. Past the problem's deadline,
+    The problem and the purpose say which checkpoints are its own. Past the problem's deadline,
     only tasks that are needed still start. Use it in a ``with`` block.
     """
 
     def __init__(
         self,
         problem: Problem,
-        settings: tuple[str | int | None, ...],
+        purpose: tuple[str | int | None, ...],
         folder: str | os.PathLike[str] | None,
         progress: Progress | None,
-        client: Any = None,
+        client: "Client | None",
     ) -> None:
         check_progress(progress)
         self._client = client
         self._checkpoints = None
         if folder is not None:
-            self._checkpoints = Checkpoints(folder, fingerprint(problem, settings))
-        self._progress, self._stopping = progress, problem.stopping
+            self._checkpoints = Checkpoints(folder, fingerprint(problem, purpose))
+        self._progress = progress
+        self._stopping = problem.stopping
         self._threaded = problem.data.matrix.storage == "memory"
         self._lock = threading.Lock()
         self.results: dict[str, Arrays] = {}
@@ -83,19 +64,31 @@ class Sweep:
     def run(self, tasks: Sequence[Task], side_by_side: bool, needed: int = 0) -> None:
         """Do the tasks that no checkpoint holds. The first ``needed`` are done even if late."""
         self._planned += sum(task.fits for task in tasks)
-        saved = self._checkpoints.found if self._checkpoints else {}
-        for task in tasks:
-            if task.name in saved:
-                self._count(task, saved.pop(task.name))
+        self._resume(tasks)
         must = {task.name for task in tasks[:needed]}
-        spread(
-            [task for task in tasks if task.name not in self.results],
-            lambda task: task.name in must or not self._stopping.out_of_time(),
-            self._finished,
-            side_by_side and self._threaded,
-            self._client,
-        )
+        left = [task for task in tasks if task.name not in self.results]
+
+        def wanted(number: int) -> bool:
+            return left[number].name in must or not self._stopping.out_of_time()
+
+        def do(number: int) -> None:
+            if wanted(number):
+                self._finished(left[number], left[number].work())
+
+        if self._client is not None:
+            works = [task.work for task in left]
+            on_workers(self._client, works, wanted, lambda n, done: self._finished(left[n], done))
+        elif side_by_side and self._threaded:
+            parallel_map(do, range(len(left)))
+        else:
+            for number in range(len(left)):
+                do(number)
         self.cut_short = self._stopping.out_of_time()
+
+    def _resume(self, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            if self._checkpoints and task.name in self._checkpoints.saved:
+                self._count(task, self._checkpoints.saved.pop(task.name))
 
     def _finished(self, task: Task, arrays: Arrays) -> None:
         with self._lock:

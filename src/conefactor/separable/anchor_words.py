@@ -1,20 +1,24 @@
 """Anchor words, and from them P(topic | word) (Arora et al. 2013).
 
 An anchor occurs in one topic only, so its row of the co-occurrence matrix, scaled to sum 1, is a
-corner of the simplex of all such rows. Any other word's weights on the corners are its P(topic |
+corner of the simplex of all such rows. Array other word's weights on the corners are its P(topic |
 word). A rare word lies far out by chance, so corners are sought after drawing each word towards the
 centre, the more the fewer documents it is in.
 """
 
 import difflib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from conefactor.arrays import Array, Integers
 from conefactor.errors import InputError
 from conefactor.kernels.device import CPU
 from conefactor.separable.cooccurrence import Cooccurrence, rectified
+
+Anchor = str | int  # a word, or its column
 
 DOUBT = 20  # a word in this many documents is trusted half way, from the centre to where it lies
 
@@ -23,16 +27,16 @@ class AnchorWords(NamedTuple):
     """k anchors; and for each word, P(topic | word) and its place in k dimensions."""
 
     anchors: list[int]
-    posteriors: Any
-    places: Any
+    posteriors: Array
+    places: Array
 
 
-def as_shares(A: Any) -> Any:
+def as_shares(A: Array) -> Array:
     """Rows scaled to sum to 1. A zero row stays zero."""
     return A / (A @ np.ones(A.shape[1]) + 1e-300)[:, None]
 
 
-def _column(anchor: Any, columns: dict[str, int], totals: Any) -> int:
+def _column(anchor: object, columns: dict[str, int], totals: Array) -> int:
     if isinstance(anchor, str):
         column = columns.get(anchor, columns.get(anchor.lower()))
         if column is None:
@@ -53,8 +57,12 @@ def _column(anchor: Any, columns: dict[str, int], totals: Any) -> int:
     return column
 
 
+def _group(item: object) -> list[object]:
+    return list(item) if np.iterable(item) and not isinstance(item, str) else [item]
+
+
 def chosen_groups(
-    anchors: Any, vocabulary: Sequence[str] | None, totals: Any, k: int
+    anchors: object, vocabulary: Sequence[str] | None, totals: Array, k: int
 ) -> list[list[int]]:
     """The caller's anchors, as a list of columns for each of the first topics."""
     if anchors is None:
@@ -62,8 +70,7 @@ def chosen_groups(
     if isinstance(anchors, str) or not np.iterable(anchors):
         raise InputError(f"anchors is {anchors!r}; it must be a list, with one item a topic.")
     columns = {word: j for j, word in enumerate(vocabulary or ())}
-    listed = [[a] if isinstance(a, str) or not np.iterable(a) else list(a) for a in anchors]
-    groups = [[_column(anchor, columns, totals) for anchor in group] for group in listed]
+    groups = [[_column(anchor, columns, totals) for anchor in _group(item)] for item in anchors]
     if len(groups) > k:
         raise InputError(f"There are anchors for {len(groups)} topics, but k is {k}. Raise k.")
     if not all(groups) or len(set().union(*groups)) < sum(map(len, groups)):
@@ -72,11 +79,12 @@ def chosen_groups(
 
 
 def _corners(
-    places: Any, centre: Any, trust: Any, given: list[Any], k: int
-) -> tuple[list[int], Any]:
+    places: Array, centre: Array, trust: Array, given: Sequence[Integers], k: int
+) -> tuple[list[int], Array]:
     """Successive projection, after the given groups of words. Gives anchors, and their places."""
     rest = centre + trust[:, None] * (places - centre)
-    free, anchors = np.ones(len(places), bool), [int(group[0]) for group in given]
+    free = np.ones(len(places), bool)
+    anchors = [int(group[0]) for group in given]
     corners = [places[group].mean(axis=0) for group in given]
     for group in given:
         free[group] = False
@@ -92,10 +100,10 @@ def _corners(
 
 
 def anchor_words(
-    counts: Any, spread: Any, given: list[Any], k: int, rng: np.random.Generator
+    counts: csr_array, spread: Array, given: Sequence[Integers], k: int, rng: np.random.Generator
 ) -> AnchorWords:
     """``spread`` is each word's number of documents, and ``given`` holds groups of anchors."""
-    C = Cooccurrence(counts, whole=bool((counts.data == np.rint(counts.data)).all()))
+    C = Cooccurrence(counts, integral=bool((counts.data == np.rint(counts.data)).all()))
     roots = np.sqrt(C.frequencies)
     if not roots.any():
         m, n = counts.shape
@@ -109,12 +117,13 @@ def anchor_words(
             "no more independent words or documents than that. Lower k."
         )
     vectors, values = rectified(C, k, rng)
-    rows, mean = vectors * values, roots @ vectors
+    rows = vectors * values
+    mean = roots @ vectors
     # Rectifying can leave a rare word with a row sum near zero, which would fling it far out.
     places = rows / np.maximum(rows @ mean, roots / 3 + 1e-300)[:, None]
-    trust = (roots > 0) * spread / (spread + min(DOUBT, np.median(spread)))
+    trust = (roots > 0) * spread / (spread + min(DOUBT, float(np.median(spread))))
     anchors, corners = _corners(places, mean * values, trust, given, k)
     posteriors = CPU.least_squares(places @ corners.T, corners @ corners.T)[0] + 1e-12
-    for c, words in enumerate([*given, *anchors[len(given) :]]):
-        posteriors[words] = np.arange(k) == c
+    for c, anchor in enumerate(anchors):
+        posteriors[given[c] if c < len(given) else anchor] = np.arange(k) == c
     return AnchorWords(anchors, as_shares(posteriors), places)

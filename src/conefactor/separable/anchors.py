@@ -5,11 +5,12 @@ of all rows, and they are H up to scale. Noise makes nearly every row extreme, a
 """
 
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from conefactor.arrays import Array
 from conefactor.errors import ConefactorWarning, InputError
 from conefactor.fit import options
 from conefactor.fit.init.downdating import downdate
@@ -36,32 +37,32 @@ class Anchors(NamedTuple):
     """
 
     rows: list[int]
-    components: Any = None
+    components: Array | None = None
     subspace: Subspace | None = None  # if it was needed on the way
 
-    def components_in(self, X: Matrix) -> Any:
+    def components_in(self, X: Matrix) -> Array:
         return X.take_rows(self.rows) if self.components is None else self.components
 
 
-def _all_rays(X: Matrix, lp: bool, tol: float) -> list[int]:
+def _all_rays(X: Matrix, lp: bool, tol: float, stacklevel: int) -> list[int]:
     sums = X.row_sums(1)
     rows = np.flatnonzero(sums > 1e-300)
     if not len(rows):
         return []
-    found = whole_span(X, rows, sums[rows, None], tol)
-    rays = rows[extreme_rays(found, tol, lp=lp, most=MAX_ANCHORS)]
+    span = whole_span(X, rows, sums[rows, None], tol)
+    rays = rows[extreme_rays(span, tol, lp=lp, most=MAX_ANCHORS)]
     advice = "as noise or rounding would make them. Give k, or a tol above the rounding."
     if len(rays) > MAX_ANCHORS:
         raise InputError(f"Over {MAX_ANCHORS:,} rows of X are anchors, {advice}")
-    if len(rays) > max(50, len(rows) // 2) and len(found.pivots) == min(len(rows), X.shape[1]):
+    if len(rays) > max(50, len(rows) // 2) and len(span.pivots) == min(len(rows), X.shape[1]):
         message = f"{len(rays):,} of the {len(rows):,} rows of X are anchors, {advice}"
-        warnings.warn(message, ConefactorWarning, stacklevel=4)
+        warnings.warn(message, ConefactorWarning, stacklevel)
     return list(rays.tolist())
 
 
-def _smoothed(X: Matrix, found: Subspace) -> Anchors:
-    rows, mix = smoothed_projection(found, *unit_sums(X))
-    return Anchors(rows, X.T.matmul(mix).T, found)
+def _smoothed(X: Matrix, signal: Subspace) -> Anchors:
+    rows, mix = smoothed_projection(signal, *unit_sums(X))
+    return Anchors(rows, X.T.matmul(mix).T, signal)
 
 
 def _downdated(X: Matrix, k: int) -> Anchors:
@@ -79,28 +80,28 @@ def _downdated(X: Matrix, k: int) -> Anchors:
     return Anchors(rows, (V * W.max(axis=0)).T)
 
 
-def _missed(X: Matrix, H: Any) -> float:
+def _missed(X: Matrix, H: Array) -> float:
     """The squares of X that the cone of H leaves over."""
     P = X.matmul(H.T)
     return X.squares - float(np.vdot(P, X.device.least_squares(P, H @ H.T)[0]))
 
 
 def _automatic(X: Matrix, k: int, rounding: float) -> Anchors:
-    found = subspace(X, k)
-    if found.noise_ratio >= QUIET and found.weakest >= RESOLVED * X.squares:
-        first = _smoothed(X, found)
+    signal = subspace(X, k)
+    if signal.noise_ratio >= QUIET and signal.weakest >= RESOLVED * X.squares:
+        first = _smoothed(X, signal)
     else:
-        first = Anchors(successive_projection(X, k, rounding=rounding), None, found)
+        first = Anchors(successive_projection(X, k, rounding=rounding), None, signal)
         if len(first.rows) < k:
-            return Anchors(nonnegative_projection(X, k, rounding), None, found)
+            return Anchors(nonnegative_projection(X, k, rounding), None, signal)
     # If the k-th direction may be mere noise, while rows stick out of the cone by far more, the
     # anchors are not independent.
-    if found.weakest < max(2 * found.strongest_outside, THIN * X.squares):
+    if signal.weakest < max(2 * signal.strongest_outside, THIN * X.squares):
         missed = _missed(X, first.components_in(X))
-        if missed > 2 * found.outside.sum() + RESOLVED * X.squares:
+        if missed > 2 * signal.outside.sum() + RESOLVED * X.squares:
             others = nonnegative_projection(X, k, rounding)
             if len(others) == k and 2 * _missed(X, X.take_rows(others)) < missed:
-                return Anchors(others, None, found)
+                return Anchors(others, None, signal)
     return first
 
 
@@ -113,47 +114,55 @@ def _too_few(k: int, count: int, shape: tuple[int, int]) -> InputError:
     )
 
 
-def choose_anchors(X: Matrix, k: Any, method: Any, tol: float) -> Anchors:
+def _independent(X: Matrix, k: int, method: str, rounding: float) -> Anchors:
+    rows = successive_projection(X, k, rounding=rounding)
+    if len(rows) < k:
+        raise InputError(
+            f"k is {k}, but X has rank {len(rows)}, and method={method!r} finds only "
+            "independent anchors. Lower k, or leave method out."
+        )
+    return _smoothed(X, subspace(X, k)) if method == "smoothed" else Anchors(rows)
+
+
+def _by_method(X: Matrix, k: int, method: str, tol: float) -> Anchors:
+    rounding = max(tol * tol, USED_UP)
+    if method == "auto":
+        return _automatic(X, k, rounding)
+    if method == "downdating":
+        return _downdated(X, k)
+    if method == "snpa":
+        return Anchors(nonnegative_projection(X, k, rounding))
+    if method == "lp":
+        return Anchors(_all_rays(X, True, tol, stacklevel=5))
+    return _independent(X, k, method, rounding)
+
+
+def choose_anchors(X: Matrix, k: int | None, method: str, tol: float) -> Anchors:
     """Exactly k anchors, or all if k is None. It checks k and the method."""
     if not isinstance(method, str) or method not in METHODS:
         raise InputError(f"method is {method!r}; it must be one of {', '.join(METHODS)}.")
     if k is None:
         if method == "downdating":
             raise InputError('method="downdating" needs k. Give it, or leave method out.')
-        return Anchors(_all_rays(X, method == "lp", tol))
-    k, rounding = options.count(k, "k", MAX_ANCHORS), max(tol * tol, USED_UP)
+        return Anchors(_all_rays(X, method == "lp", tol, stacklevel=4))
+    k = options.count(k, "k", MAX_ANCHORS)
     if not X.squares:
         raise _too_few(k, 0, X.shape)
     if k > X.shape[0]:
         raise InputError(f"k is {k}, but X has only {X.shape[0]} rows to be anchors. Lower k.")
-    if method == "auto":
-        found = _automatic(X, k, rounding)
-    elif method == "downdating":
-        found = _downdated(X, k)
-    elif method == "snpa":
-        found = Anchors(nonnegative_projection(X, k, rounding))
-    elif method == "lp":
-        found = Anchors(_all_rays(X, True, tol))
-    else:
-        found = Anchors(successive_projection(X, k, rounding=rounding))
-        if len(found.rows) < k:
-            raise InputError(
-                f"k is {k}, but X has rank {len(found.rows)}, and method={method!r} finds only "
-                "independent anchors. Lower k, or leave method out."
-            )
-        found = _smoothed(X, subspace(X, k)) if method == "smoothed" else found
-    if len(found.rows) < k:
-        raise _too_few(k, len(found.rows), X.shape)
-    if len(found.rows) > k:
+    anchors = _by_method(X, k, method, tol)
+    if len(anchors.rows) < k:
+        raise _too_few(k, len(anchors.rows), X.shape)
+    if len(anchors.rows) > k:
         raise InputError(
-            f"k is {k}, but X has {len(found.rows):,} anchors, and linear programs cannot choose "
+            f"k is {k}, but X has {len(anchors.rows):,} anchors, and linear programs cannot choose "
             "among them. Leave out k, or method."
         )
-    return found
+    return anchors
 
 
 def find_anchors(
-    X: Any,
+    X: object,
     k: int | None = None,
     *,
     axis: int = 0,
@@ -189,8 +198,8 @@ def find_anchors(
         data = prepare(X, repeated=False)
         require_complete(data.matrix)
         tol = checked_tolerance(data, tol)
-        found = choose_anchors(data.matrix.T if axis % 2 else data.matrix, k, method, tol)
-    return np.sort(np.array(found.rows, np.intp))
+        anchors = choose_anchors(data.matrix.T if axis % 2 else data.matrix, k, method, tol)
+    return np.sort(np.array(anchors.rows, np.intp))
 
 
 def require_complete(X: Matrix) -> None:

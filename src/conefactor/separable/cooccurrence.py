@@ -9,11 +9,12 @@ Unlike that paper we work with D^-½ C D^-½, for D the words' frequencies. Ever
 about the same sampling noise, so frequent words do not take up the eigenvectors.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_array
 
+from conefactor.arrays import Array
 from conefactor.fit.init.svd import truncated_svd
 from conefactor.kernels.device import gram
 from conefactor.separable.fits import remade
@@ -29,10 +30,10 @@ class Cooccurrence:
         frequencies: C's row sums, which sum to 1; all zero if no document has two tokens.
     """
 
-    def __init__(self, counts: Any, whole: bool) -> None:
-        """Unless the values are ``whole`` numbers, a word is never paired with itself."""
+    def __init__(self, counts: csr_array, integral: bool) -> None:
+        """Unless the values are ``integral``, a word is never paired with itself."""
         m, n = counts.shape
-        own = counts if whole else counts**2  # the pairs of a token with itself
+        own = counts if integral else counts**2  # the pairs of a token with itself
         lengths = counts @ np.ones(n)
         pairs = lengths * lengths - own @ np.ones(n)
         weights = np.divide(lengths, pairs, out=np.zeros(m), where=pairs > 1e-9 * lengths * lengths)
@@ -42,12 +43,15 @@ class Cooccurrence:
         scales = 1 / np.sqrt(np.where(self.frequencies > 1e-14, self.frequencies, np.inf))
         values = counts.data * np.repeat(np.sqrt(weights), np.diff(counts.indptr))
         values *= scales[counts.indices]
-        half = scipy.sparse.csr_array((values, counts.indices, counts.indptr), (m, n))
+        half = csr_array((values, counts.indices, counts.indptr), (m, n))
         self._half, scale = remade(half)
-        self._unit, self._diagonal = scale**-2, (diagonal * scales * scales)[:, None]
-        self.shape, self.device, self.T = (n, n), self._half.device, self
+        self._unit = scale**-2
+        self._diagonal = (diagonal * scales * scales)[:, None]
+        self.shape = n, n
+        self.device = self._half.device
+        self.T = self
 
-    def matmul(self, V: Any) -> Any:
+    def matmul(self, V: Array) -> Array:
         product = self._half.T.matmul(self._half.matmul(V))
         product *= self._unit
         product -= self._diagonal.astype(V.dtype) * V
@@ -63,13 +67,13 @@ class Cooccurrence:
 class Eigenpairs(NamedTuple):
     """The matrix ``vectors @ diag(values) @ vectors.T``, with orthonormal vectors."""
 
-    vectors: Any
-    values: Any
+    vectors: Array
+    values: Array
 
 
-def _positive(values: Any) -> Any:
+def _positive(values: Array) -> Array:
     """A topic that the sample hardly supports keeps a faint direction of its own."""
-    return np.maximum(values, 1e-4 * np.abs(values).max())
+    return np.asarray(np.maximum(values, 1e-4 * np.abs(values).max()))
 
 
 def rectified(C: Cooccurrence, k: int, rng: np.random.Generator) -> Eigenpairs:
@@ -78,7 +82,8 @@ def rectified(C: Cooccurrence, k: int, rng: np.random.Generator) -> Eigenpairs:
     Q = np.linalg.qr(U.astype(np.float64))[0]
     core = (Q.T @ U) @ (V.T @ Q)
     values, rotation = np.linalg.eigh(core + core.T)
-    Q, values = Q @ rotation[:, -k:], _positive(values[-k:] / 2)
+    Q = Q @ rotation[:, -k:]
+    values = _positive(values[-k:] / 2)
     for _ in range(ROUNDS):
         CQ = Q * values
         rows = np.argsort(-np.einsum("ic,ic->i", CQ, Q))[: MENDED * k]

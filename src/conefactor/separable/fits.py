@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from conefactor.arrays import Array
+from conefactor.arrays import Array, Integers
 from conefactor.errors import InputError
 from conefactor.fit.finish import finish_start, reordered, size_order
 from conefactor.fit.problem import make_problem
@@ -31,7 +30,7 @@ class AnchoredFit:
     """
 
     fit: Factorization
-    anchors: Any
+    anchors: Integers
     rank_error: float
 
     @property
@@ -44,10 +43,15 @@ class AnchoredFit:
         parts = self.fit.W * self.fit.H.sum(axis=1, dtype=np.float64)
         shares = parts.T / (parts.sum(axis=1) + 1e-300)
         shares += 1e-9 * parts.T / parts.max()
-        return [[int(i) for i in np.argsort(-s, kind="stable")[:count] if s[i]] for s in shares]
+        return leaders(shares, count)
 
 
-def remade(values: Any) -> tuple[Matrix, float]:
+def leaders(scores: Array, count: int) -> list[list[int]]:
+    """For each row, the places of its largest scores that are not zero, largest first."""
+    return [[int(i) for i in np.argsort(-s, kind="stable")[:count] if s[i]] for s in scores]
+
+
+def remade(values: Array | scipy.sparse.csr_array) -> tuple[Matrix, float]:
     """A matrix of some values of our own, and the scale that it has given them."""
     data = prepare(values, repeated=False)
     return data.matrix, data.stats.scale
@@ -55,7 +59,8 @@ def remade(values: Any) -> tuple[Matrix, float]:
 
 def lifted(X: Matrix) -> tuple[Matrix, float]:
     """X beside a constant column, which turns the hull of its rows into a cone; and its scale."""
-    A, column = X.entries(), np.full((X.shape[0], 1), math.sqrt(X.squares / X.shape[0]) or 1.0)
+    A = X.entries()
+    column = np.full((X.shape[0], 1), math.sqrt(X.squares / X.shape[0]) or 1.0)
     return remade((np if isinstance(A, np.ndarray) else scipy.sparse).hstack((A, column)))
 
 
@@ -71,30 +76,26 @@ def with_best_weights(
     return reordered(fit, order), order
 
 
-def anchored(X: Matrix, k: Any, method: Any, tol: float) -> tuple[Any, Any, Any]:
-    """The anchors, their components, and the subspace if that was needed."""
-    found = choose_anchors(X, k, method, tol)
-    if not found.rows:
-        raise InputError("X is all zeros, so it has no anchors.")
-    return np.array(found.rows), found.components_in(X), found.subspace
-
-
 def separable_fit(
-    data: Prepared, k: Any, method: Any, sum_to_one: bool = False, tol: float | None = None
+    data: Prepared, k: int | None, method: str, sum_to_one: bool = False, tol: float | None = None
 ) -> AnchoredFit:
     """Components from anchor rows, and the best weights for them."""
-    X, tol = data.matrix, checked_tolerance(data, tol)
+    X = data.matrix
+    tol = checked_tolerance(data, tol)
     require_complete(X)
+    cone, scale = lifted(X) if sum_to_one else (X, 1.0)
+    anchors = choose_anchors(cone, k, method, tol)
+    if not anchors.rows:
+        raise InputError("X is all zeros, so it has no anchors.")
+    H = anchors.components_in(cone)
+    signal = anchors.subspace
     if sum_to_one:
-        raised, scale = lifted(X)
-        anchors, H, _ = anchored(raised, k, method, tol)
-        H, found = H[:, :-1] / scale, None
-    else:
-        anchors, H, found = anchored(X, k, method, tol)
+        H = H[:, :-1] / scale
+        signal = None
     fit, order = with_best_weights(data, H, sum_to_one, method)
     least = fit.relative_error
     if least > SEPARABLE:
-        outside = (found or subspace(X, len(H))).outside.sum()
+        outside = (signal or subspace(X, len(H))).outside.sum()
         least = min(least, math.sqrt(outside / X.squares))
     # A cone may need more rays than its rank, so none of them is redundant.
-    return AnchoredFit(replace(fit, redundant=()), anchors[order], least)
+    return AnchoredFit(replace(fit, redundant=()), np.array(anchors.rows)[order], least)

@@ -15,17 +15,19 @@ def nonnegative_projection(X: Matrix, k: int, rounding: float) -> list[int]:
     """Up to k row numbers; fewer if their cone holds every row."""
     scales, lengths = unit_sums(X)
     rounding = max(rounding, 10 * USED_UP)  # dependent picks cost a digit
-    left, picks = lengths.copy(), list[int]()
+    left = lengths.copy()
+    picks: list[int] = []
     P = W = np.zeros((len(left), 0))
     while len(picks) < k and (pick := furthest(left, lengths, rounding)) is not None:
         picks.append(pick)
         if len(picks) == k:
             break
-        pulls = X.matmul(X.take_rows([pick]).T * scales[pick]) * scales[:, None]
-        P, W = np.hstack((P, pulls)), np.hstack((W, np.zeros_like(pulls)))
+        products = X.matmul(X.take_rows([pick]).T * scales[pick]) * scales[:, None]
+        P = np.hstack((P, products))
+        W = np.hstack((W, np.zeros_like(products)))
         G = P[picks]
-        # Only a row that pulls on the new pick gets nearer to the cone.
-        moved = np.flatnonzero((pulls[:, 0] > W @ G[-1]) & (left > rounding * lengths))
+        # Only a row whose residual leans towards the new pick gets nearer to the cone.
+        moved = np.flatnonzero((products[:, 0] > W @ G[-1]) & (left > rounding * lengths))
         p = P[moved]
         W[moved] = w = X.device.least_squares(p, (G + G.T) / 2, W[moved])[0]
         left[moved] = lengths[moved] + np.einsum("ic,ic->i", w @ G - 2 * p, w)

@@ -8,11 +8,12 @@ merged, and the largest are split to make up the number.
 Topics are held as masses: words x topics, the number of each word's tokens that each topic has.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_array
 
+from conefactor.arrays import Array, Booleans, Integers
 from conefactor.fit.loop import iterate
 from conefactor.fit.precision import SINGLE
 from conefactor.fit.rules import default_rules
@@ -34,12 +35,12 @@ TOL = 1e-3  # a smaller one takes twice the steps, for no gain in coherence
 class Polished(NamedTuple):
     """The tokens that each topic has, of each document and of each word."""
 
-    documents: Any
-    masses: Any
+    documents: Array
+    masses: Array
     steps: int
 
 
-def top_words(components: Any, count: int) -> Any:
+def top_words(components: Array, count: int) -> Integers:
     """For each row, the columns of its largest entries, largest first."""
     count = min(count, components.shape[1])
     top = np.sort(np.argpartition(-components, count - 1, axis=1)[:, :count], axis=1)
@@ -47,7 +48,7 @@ def top_words(components: Any, count: int) -> Any:
     return np.take_along_axis(top, order, axis=1)
 
 
-def set_aside(masses: Any, suspects: Any) -> None:
+def set_aside(masses: Array, suspects: Integers) -> None:
     """Zero the suspects that say little about the topic."""
     shares = masses.sum(axis=0) / masses.sum() + 1e-30
     posteriors = as_shares(masses[suspects] + 1e-30)
@@ -55,25 +56,25 @@ def set_aside(masses: Any, suspects: Any) -> None:
     masses[suspects[information < TELLING * -(shares @ np.log(shares))]] = 0
 
 
-def set_aside_crowding(masses: Any, suspects: Any) -> None:
+def set_aside_crowding(masses: Array, suspects: Integers) -> None:
     """Zero the suspects that are among the top words of many topics."""
     lists = np.bincount(top_words(masses.T, TOP).ravel(), minlength=len(masses))
     masses[suspects[lists[suspects] >= max(5, masses.shape[1] / 3)]] = 0
 
 
-def evened(counts: Any, used: Any) -> Matrix:
+def evened(counts: csr_array, used: Booleans) -> Matrix:
     """The counts of the words in use, with the longest documents scaled down."""
     lengths = counts @ used
     limit = np.quantile(lengths[lengths > 0], LONG)
     values = np.repeat(limit / np.maximum(lengths, limit), np.diff(counts.indptr))
     values *= counts.data * used[counts.indices]
     parts = values, counts.indices.copy(), counts.indptr.copy()
-    kept = scipy.sparse.csr_array(parts, counts.shape)
+    kept = csr_array(parts, counts.shape)
     kept.eliminate_zeros()
     return remade(kept)[0]
 
 
-def begun(X: Matrix, masses: Any) -> Polished:
+def begun(X: Matrix, masses: Array) -> Polished:
     """Each token is shared among the topics as its word is."""
     return Polished(X.matmul(as_shares(masses).astype(np.float32)).astype(np.float64), masses, 0)
 
@@ -84,13 +85,15 @@ def stepped(X: Matrix, state: Polished, steps: int) -> Polished:
     start = Factors(np.maximum(W, 1e-16), np.maximum(masses / masses.sum(axis=0), 1e-16))
     limits = Stopping(TOL, steps + 1, 0)  # the loop's first iteration moves only W
     run = iterate(X, start, default_rules(Model(KL)), limits, [SINGLE])
-    W, V = run.W.astype(np.float64), run.V * masses.any(axis=1)[:, None].astype(np.float64)
+    W = run.W.astype(np.float64)
+    V = run.V * masses.any(axis=1, keepdims=True).astype(np.float64)
     return Polished(W * V.sum(axis=0), V * W.sum(axis=0), done + len(run.history) - 1)
 
 
-def _twins(masses: Any, first: int) -> tuple[int, int] | None:
+def _twins(masses: Array, first: int) -> tuple[int, int] | None:
     """Two topics that are much more alike than most, the second at least number ``first``."""
-    gram, k = masses.T @ masses, masses.shape[1]
+    gram = masses.T @ masses
+    k = masses.shape[1]
     lengths = np.sqrt(gram.diagonal()) + 1e-150
     cosines = np.triu(gram / np.outer(lengths, lengths), 1)
     if k < 4 or np.median(cosines[np.triu_indices(k, 1)]) > TWINS / 3:
@@ -99,13 +102,14 @@ def _twins(masses: Any, first: int) -> tuple[int, int] | None:
     return divmod(int(cosines.argmax()), k) if cosines.max() > TWINS else None
 
 
-def replace_twins(state: Polished, core: Any, places: Any, first: int) -> list[int]:
+def replace_twins(state: Polished, core: Integers, places: Array, first: int) -> list[int]:
     """Merge twins and split large topics, in place, from number ``first`` on. Gives those split.
 
     A topic is split across the direction in which its core words' places vary most.
     """
     W, masses, _ = state
-    sizes, changed = masses.sum(axis=0), list[int]()
+    sizes = masses.sum(axis=0)
+    changed: list[int] = []
     sizes[:first] = 0
     while (pair := _twins(masses[core], first)) and pair[1] not in changed:
         kept, spare = pair
@@ -119,7 +123,8 @@ def replace_twins(state: Polished, core: Any, places: Any, first: int) -> list[i
         side[core] += 0.45 * np.tanh(2 * centred @ vectors[:, -1] / np.sqrt(values[-1] + 1e-300))
         for F, share in ((W, 0.5), (masses, side)):
             F[:, kept] += F[:, spare]
-            F[:, spare], F[:, largest] = share * F[:, largest], (1 - share) * F[:, largest]
+            F[:, spare] = share * F[:, largest]
+            F[:, largest] *= 1 - share
         sizes[largest] = 0
         changed += [spare, largest]
     return changed

@@ -9,10 +9,9 @@ the vertices are then revisited in turn, each along the normal of the facet that
 All this happens in the k leading singular directions, where a sparse row's median is not zero.
 """
 
-from typing import Any
-
 import numpy as np
 
+from conefactor.arrays import Array, Integers
 from conefactor.separable.subspace import Subspace
 
 WINDOW = 4.0  # noise deviations behind the leader, within which a row counts as near
@@ -22,7 +21,7 @@ SMALLEST_GROUP = 8  # the median of fewer gains less in noise than it loses by l
 ROUNDS = 4
 
 
-def _near_the_end(Z: Any, direction: Any, noise: Any, most: int) -> Any:
+def _near_the_end(Z: Array, direction: Array, noise: Array, most: int) -> Integers:
     positions = Z @ (direction / (np.linalg.norm(direction) or 1))
     scores = positions - noise
     leader = scores.argmax()
@@ -33,10 +32,12 @@ def _near_the_end(Z: Any, direction: Any, noise: Any, most: int) -> Any:
     return near if len(near) >= SMALLEST_GROUP else np.array([leader])
 
 
-def _greedy(Z: Any, noise: Any, most: int) -> Any:
+def _greedy(Z: Array, noise: Array, most: int) -> Array:
     """Successive projection on rows that sum to 1, with a median in place of each pick."""
     k = Z.shape[1]
-    vertices, rest, left = np.zeros((k, k)), np.eye(k), np.einsum("ic,ic->i", Z, Z)
+    vertices = np.zeros((k, k))
+    rest = np.eye(k)
+    left = np.einsum("ic,ic->i", Z, Z)
     for c in range(k):
         toward = rest @ Z[(np.sqrt(np.maximum(left, 0)) - noise).argmax()]
         group = _near_the_end(Z, toward, noise, most)
@@ -48,9 +49,10 @@ def _greedy(Z: Any, noise: Any, most: int) -> Any:
     return vertices
 
 
-def _revisit(Z: Any, noise: Any, most: int, vertices: Any) -> list[Any]:
+def _revisit(Z: Array, noise: Array, most: int, vertices: Array) -> list[Integers]:
     """Move each vertex to the rows furthest from the opposite facet, and give those rows."""
-    normals, groups = np.linalg.pinv(vertices), []
+    normals = np.linalg.pinv(vertices)
+    groups = []
     for c in range(len(vertices)):
         normal = normals[:, c].copy()
         groups.append(_near_the_end(Z, normal, noise, most))
@@ -62,20 +64,22 @@ def _revisit(Z: Any, noise: Any, most: int, vertices: Any) -> list[Any]:
     return groups
 
 
-def smoothed_projection(found: Subspace, scales: Any, lengths: Any) -> tuple[list[int], Any]:
+def smoothed_projection(signal: Subspace, scales: Array, lengths: Array) -> tuple[list[int], Array]:
     """The row nearest each vertex, and m x k weights that average rows into the vertices.
 
     ``scales`` and ``lengths`` are as ``unit_sums`` gives them.
     """
-    m, k = found.coordinates.shape
+    m, k = signal.coordinates.shape
     rows = np.flatnonzero(scales)
-    Z, noise = found.coordinates[rows] * scales[rows, None], (found.noise * scales)[rows]
+    Z = signal.coordinates[rows] * scales[rows, None]
+    noise = (signal.noise * scales)[rows]
     most = max(1, int(min(LARGEST_GROUP, ALL_GROUPS / k) * len(rows)))
     vertices = _greedy(Z, noise, most)
 
     # At length 1, a position is the sine of an angle, so a peaked row gets no head start.
     shrink = 1 / np.sqrt(lengths[rows])
-    Z, noise = Z * shrink[:, None], noise * shrink
+    Z = Z * shrink[:, None]
+    noise = noise * shrink
     for _ in range(ROUNDS):
         before = vertices.copy()
         groups = _revisit(Z, noise, most, vertices)
@@ -83,7 +87,8 @@ def smoothed_projection(found: Subspace, scales: Any, lengths: Any) -> tuple[lis
             break
 
     anchors: list[int] = []
-    mix, taken = np.zeros((k, m)).T, np.zeros(len(rows), bool)
+    mix = np.zeros((k, m)).T
+    taken = np.zeros(len(rows), bool)
     for c, group in enumerate(groups):
         gaps = np.hypot(np.linalg.norm(Z[group] - vertices[c], axis=1), noise[group]) + 1e-12
         mix[rows[group], c] = 1 / gaps / (1 / gaps).sum()  # as a geometric median weighs its rows

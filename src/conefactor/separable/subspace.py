@@ -1,9 +1,10 @@
 """X's rows in a few dimensions: those that hold the signal, or all that they span."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from conefactor.arrays import Array, Integers
 from conefactor.errors import InputError
 from conefactor.fit.init.svd import truncated_svd
 from conefactor.geometry.rays import Span, span
@@ -24,10 +25,10 @@ class Subspace(NamedTuple):
         outside: each row's squared distance from the subspace.
     """
 
-    coordinates: Any
+    coordinates: Array
     weakest: float
     strongest_outside: float
-    outside: Any
+    outside: Array
 
     @property
     def noise_ratio(self) -> float:
@@ -35,7 +36,7 @@ class Subspace(NamedTuple):
         return float(min(self.strongest_outside / (self.weakest + 1e-300), 1) ** 0.5)
 
     @property
-    def noise(self) -> Any:
+    def noise(self) -> Array:
         """Each row's noise along one direction, taken to be as strong as the first one outside."""
         share = self.strongest_outside / (self.outside.sum() + 1e-300)
         return np.sqrt(self.outside * min(share, 1))
@@ -52,12 +53,13 @@ def subspace(X: Matrix, k: int) -> Subspace:
     return Subspace(Z, float(energies[:k][-1]), float(energies[k:].sum()), outside)
 
 
-def whole_span(X: Matrix, rows: Any, sums: Any, tol: float) -> Span:
+def whole_span(X: Matrix, rows: Integers, sums: Array, tol: float) -> Span:
     """Some rows, each over its sum, under a map that is one to one on their span.
 
     Such a map keeps extreme rays extreme. A random one needs hardly more directions than the rank.
     """
-    n, rng = X.shape[1], np.random.default_rng(0)
+    n = X.shape[1]
+    rng = np.random.default_rng(0)
     size = FIRST_SKETCH
     while True:
         if n <= min(3 * size, LAST_SKETCH):
@@ -66,9 +68,9 @@ def whole_span(X: Matrix, rows: Any, sums: Any, tol: float) -> Span:
         # A few mixtures of the rows tell a sketch that is too small at a fraction of the cost.
         mixed = rng.standard_normal((size, len(rows))) @ sketch if len(rows) > size else sketch
         if len(span(mixed, 100 * tol).pivots) <= size - SPARE:
-            found = span(sketch, tol)
-            if len(found.pivots) <= size - SPARE:
-                return found
+            spanned = span(sketch, tol)
+            if len(spanned.pivots) <= size - SPARE:
+                return spanned
         if size == LAST_SKETCH:
             raise InputError(
                 f"X has a rank above {MAX_RANK:,}, so noise makes nearly every row an anchor. "

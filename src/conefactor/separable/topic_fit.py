@@ -1,10 +1,11 @@
 """Topics as a ``Factorization`` with names, which can be saved, drawn and applied to new counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from conefactor.arrays import Array
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.fit import options
 from conefactor.fit.factorize import factorize
@@ -12,6 +13,7 @@ from conefactor.fit.finish import reordered, size_order
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import prepare
 from conefactor.results import Factorization
+from conefactor.separable.fits import leaders
 from conefactor.separable.polish import TOP
 from conefactor.separable.topics import coherence, counts_of, find_topics
 
@@ -24,18 +26,23 @@ class TopicFit:
     counts: LabelledMatrix
     anchors: list[str]
     common: list[str]
-    coherence: Any
-    correlations: Any
+    coherence: Array
+    correlations: Array
 
     def top_documents(self, count: int) -> list[list[int]]:
         """For each topic, the documents with the largest share of it. Short ones count less."""
         lengths = self.fit.W.sum(axis=1)
         scores = self.fit.W.T / (lengths + np.median(lengths[lengths > 0]) / 2)
-        return [[int(i) for i in np.argsort(-s, kind="stable")[:count] if s[i]] for s in scores]
+        return leaders(scores, count)
 
 
 def topic_fit(
-    matrix: LabelledMatrix, k: int, *, anchors: Any, keep_common: bool, seed: int
+    matrix: LabelledMatrix,
+    k: int,
+    *,
+    anchors: Sequence[Sequence[str]],
+    keep_common: bool,
+    seed: int,
 ) -> TopicFit:
     """Topics of counts whose columns have names."""
     words = np.array(matrix.column_names, dtype=object)

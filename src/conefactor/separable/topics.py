@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_array
 
+from conefactor.arrays import Array, Booleans, Integers
 from conefactor.errors import InputError
 from conefactor.fit import options
 from conefactor.fit.solve_weights import solve_weights
@@ -35,37 +35,37 @@ class Topics:
         n_iter: the steps of the polish.
     """
 
-    components: Any
-    anchors: Any
-    common: Any
-    cooccurrence: Any
+    components: Array
+    anchors: Integers
+    common: Integers
+    cooccurrence: Array
     n_iter: int
 
     @property
-    def shares(self) -> Any:
+    def shares(self) -> Array:
         """P(topic)."""
-        return self.cooccurrence.sum(axis=1)
+        return np.asarray(self.cooccurrence.sum(axis=1))
 
     @property
-    def correlations(self) -> Any:
+    def correlations(self) -> Array:
         """Between the topics' shares of a document."""
         covariance = self.cooccurrence - np.outer(self.shares, self.shares)
         spreads = np.sqrt(np.maximum(covariance.diagonal(), 1e-12))
-        correlations = np.clip(covariance / np.outer(spreads, spreads), -1, 1)
+        correlations: Array = np.clip(covariance / np.outer(spreads, spreads), -1, 1)
         np.fill_diagonal(correlations, 1)
         return correlations
 
 
-def counts_of(data: Prepared) -> Any:
+def counts_of(data: Prepared) -> csr_array:
     """The caller's values as a CSR array of our own, whatever their storage."""
     require_complete(data.matrix)
-    counts = scipy.sparse.csr_array(data.matrix.entries())
+    counts = csr_array(data.matrix.entries())
     if 1e-6 < data.stats.largest < 1e15:  # beyond that they are no counts, and have no unit
         counts.data /= data.stats.scale
     return counts
 
 
-def _renewed(anchors: Any, masses: Any, spread: Any, free: Any, first: int) -> None:
+def _renewed(anchors: Integers, masses: Array, spread: Array, free: Booleans, first: int) -> None:
     """Give a topic a new anchor if the polish took its own away, or found one far better known."""
     shares = as_shares(masses)
     for c in range(first, len(anchors)):
@@ -78,23 +78,21 @@ def _renewed(anchors: Any, masses: Any, spread: Any, free: Any, first: int) -> N
 
 
 def find_topics(
-    counts: Any,
+    counts: csr_array,
     k: int,
     *,
-    anchors: Any = None,
+    anchors: object = None,
     vocabulary: Sequence[str] | None = None,
     steps: int = STEPS,
     keep_common: bool = False,
     seed: int = 0,
 ) -> Topics:
     """Topics of a CSR array of documents x words. It checks the options of ``AnchorTopics``."""
-    k, steps = (
-        options.count(k, "k", MAX_TOPICS),
-        options.count(steps, "polish") if steps != 0 else 0,
-    )
+    k = options.count(k, "k", MAX_TOPICS)
+    steps = options.count(steps, "polish") if steps != 0 else 0
     n = counts.shape[1]
-    spread = np.bincount(counts.indices, counts.data > 0, n)
-    totals = np.bincount(counts.indices, counts.data, n)
+    spread = np.bincount(counts.indices, counts.data > 0, n).astype(np.float64)
+    totals = np.bincount(counts.indices, counts.data, n).astype(np.float64)
     if not totals.any():
         raise InputError("The corpus has no usable words: every count is zero.")
     given = chosen_groups(anchors, vocabulary, totals, k)
@@ -103,7 +101,7 @@ def find_topics(
     size = min(max(CORE_WORDS, CORE_PER_TOPIC * k) if steps else n, np.count_nonzero(spread))
     core = np.union1d(np.argsort(-spread, kind="stable")[:size], chosen)
     groups = [np.searchsorted(core, group) for group in given]
-    found, posteriors, places = anchor_words(
+    corners, posteriors, places = anchor_words(
         counts if len(core) == n else counts[:, core],
         spread[core],
         groups,
@@ -116,20 +114,21 @@ def find_topics(
     for c, group in enumerate(given):
         masses[list(group)] *= np.arange(k) == c
 
-    anchors, frequent = np.array(found), totals > FREQUENT * np.median(totals[core])
-    suspects = np.setdiff1d(np.flatnonzero(frequent), [*chosen, *core[anchors]])
+    picks = np.array(corners)
+    frequent = totals > FREQUENT * np.median(totals[core])
+    suspects = np.setdiff1d(np.flatnonzero(frequent), [*chosen, *core[picks]])
     suspects = suspects[:0] if keep_common or k == 1 else suspects
     polish.set_aside(masses, suspects)
-    X = polish.evened(counts, masses.any(axis=1))
+    X = polish.evened(counts, np.asarray(masses.any(axis=1)))
     state = polish.begun(X, masses)
     if steps:
         state = polish.stepped(X, state, steps)
         if polish.replace_twins(state, core, places, first):
             state = polish.stepped(X, state, steps)
         polish.set_aside(state.masses, suspects)
-        _renewed(anchors, state.masses[core], spread[core], ~np.isin(core, chosen), first)
+        _renewed(picks, state.masses[core], spread[core], ~np.isin(core, chosen), first)
     W, masses, steps = state
-    polish.set_aside_crowding(masses, np.setdiff1d(suspects, core[anchors]))
+    polish.set_aside_crowding(masses, np.setdiff1d(suspects, core[picks]))
 
     order = np.arange(k)
     order[first:] = first + np.argsort(-W.sum(axis=0)[first:], kind="stable")
@@ -137,14 +136,14 @@ def find_topics(
     joint = (W.T @ as_shares(W))[np.ix_(order, order)]
     return Topics(
         as_shares(masses.T[order]),
-        core[anchors[order]],
+        core[picks[order]],
         common[np.argsort(-totals[common], kind="stable")],
         (joint + joint.T) / (2 * joint.sum()),
         steps,
     )
 
 
-def tokens_by_topic(counts: Any, components: Any) -> Any:
+def tokens_by_topic(counts: csr_array, components: Array) -> Array:
     """For each document, the likeliest numbers of its tokens that the topics gave.
 
     Words that no topic has are left out.
@@ -153,17 +152,20 @@ def tokens_by_topic(counts: Any, components: Any) -> Any:
     return solve_weights(counts[:, used], components[:, used], loss="kl")
 
 
-def coherence(counts: Any, components: Any, count: int) -> Any:
+def coherence(counts: csr_array, components: Array, count: int) -> Array:
     """For each topic, the mean NPMI of pairs of its top words, by the documents that hold them."""
     top = polish.top_words(components, count)
     present = (counts[:, top.ravel()] > 0).astype(np.float64).tocsc()
-    (k, count), scores = top.shape, np.zeros(len(top))
+    k, count = top.shape
+    scores = np.zeros(len(top))
     i, j = np.triu_indices(count, 1)
     for c in range(k if count > 1 else 0):
         block = present[:, c * count : (c + 1) * count]
         chances = (block.T @ block).toarray() / counts.shape[0]
-        both, apart = chances[i, j], chances[i, i] * chances[j, j]
-        npmi, between = np.where(both > 0, 1.0, -1.0), (both > 0) & (both < 1)
+        both = chances[i, j]
+        apart = chances[i, i] * chances[j, j]
+        npmi = np.where(both > 0, 1.0, -1.0)
+        between = (both > 0) & (both < 1)
         npmi[between] = np.log(apart[between]) / np.log(both[between]) - 1
         scores[c] = npmi.mean()
     return scores

@@ -24,7 +24,8 @@ from conefactor.separable.subspace import Subspace
 
 # λ is stated as a share of the k-th squared singular value. A small one moves the facets slowly,
 # so it is reached in stages. The least, for data without noise, has a bias of about 0.1%.
-FIRST_WEIGHT, LEAST_WEIGHT, STAGE = 0.02, 1e-6, 7
+FIRST_WEIGHT, LEAST_WEIGHT = 0.02, 1e-6
+STAGE = 7  # times the next weight
 COLLAPSED = 0.03  # of the start's least squared height, what means that a component was lost
 
 
@@ -47,33 +48,31 @@ def descend(
     run = Run(np.outer(sums, np.full(k, 1 / k)), V, [], "max_iter")
     for stage, volume in enumerate(volumes):
         if budget := (stopping.max_iter - len(steps)) // (len(volumes) - stage):
-            limits = Stopping(
-                stopping.tol * volume.weight / (volume.weight + floor), budget, X.squares
-            )
+            tol = stopping.tol * volume.weight / (volume.weight + floor)
             rules = default_rules(Model(FROBENIUS, on_W, FactorModel((volume,))))
-            run = iterate(X, run.factors, rules, limits, [DOUBLE])
+            run = iterate(X, run.factors, rules, Stopping(tol, budget, X.squares), [DOUBLE])
             steps += run.history
         if run.reason == "interrupted":
             raise KeyboardInterrupt
     return run._replace(history=steps)
 
 
-def default_weight(found: Subspace) -> float:
+def default_weight(signal: Subspace) -> float:
     """λ = m σ², as a share of the last squared singular value."""
-    return max(found.noise_ratio**2, LEAST_WEIGHT)
+    return max(signal.noise_ratio**2, LEAST_WEIGHT)
 
 
 def least_volume(
-    X: Matrix, sums: Array, V: Array, found: Subspace, weights: list[float], stopping: Stopping
+    X: Matrix, sums: Array, V: Array, signal: Subspace, weights: list[float], stopping: Stopping
 ) -> tuple[Run, bool]:
     """Fit from the start V under each weight in turn; and whether a component was folded away."""
 
     def height(V: Array) -> float:
-        return float(np.linalg.eigvalsh(V.T @ V)[-found.coordinates.shape[1]])
+        return float(np.linalg.eigvalsh(V.T @ V)[-signal.coordinates.shape[1]])
 
     # With a small δ this is the true volume. Noise calls for a larger one, which pulls less hard
     # on a thin direction.
-    delta = max(height(V), 1e-14 * float(np.vdot(V, V))) * max(found.noise_ratio, 0.01)
-    volumes = [LogDet(weight=w * found.weakest + 1e-20 * X.squares, delta=delta) for w in weights]
-    run = descend(X, sums, V, volumes, found.outside.sum() / 2, stopping)
+    delta = max(height(V), 1e-14 * float(np.vdot(V, V))) * max(signal.noise_ratio, 0.01)
+    volumes = [LogDet(weight=w * signal.weakest + 1e-20 * X.squares, delta=delta) for w in weights]
+    run = descend(X, sums, V, volumes, signal.outside.sum() / 2, stopping)
     return run, height(run.V) < COLLAPSED * height(V)

@@ -1,29 +1,29 @@
 """A minimum-volume fit from end to end: the plane, the start, the penalty's weight, the result."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from conefactor.arrays import Array
 from conefactor.errors import InputError
 from conefactor.fit import options
 from conefactor.fit.stopping import Stopping
 from conefactor.matrix.prepare import Prepared
 from conefactor.matrix.storage.base import Matrix
 from conefactor.results import Factorization
-from conefactor.separable.anchors import checked_tolerance, require_complete
-from conefactor.separable.fits import anchored, lifted, remade, with_best_weights
+from conefactor.separable.anchors import checked_tolerance, choose_anchors, require_complete
+from conefactor.separable.fits import lifted, remade, with_best_weights
 from conefactor.separable.subspace import subspace
 from conefactor.separable.volume import FIRST_WEIGHT, default_weight, least_volume, stages
 from conefactor.separable.volume_start import cross_section, searched_start, worth_searching
 
 
-def _evened(X: Matrix, sums: Any) -> tuple[Matrix, Any]:
+def _evened(X: Matrix, sums: Array) -> tuple[Matrix, Array]:
     """Rows and their sums, each over the root of the row's size.
 
     Counts and radiances have a variance that grows with their size, and unweighted, a faint
-    component is outvoted. On Moffett's scene, its dark water then comes out nearer.
+    component is outvoted. Dark water in a bright scene then comes out nearer.
     """
     sizes = X.row_sums(1)
     weights = np.where(sizes, sizes / sizes.mean(), 1) ** -0.5
@@ -33,7 +33,7 @@ def _evened(X: Matrix, sums: Any) -> tuple[Matrix, Any]:
 
 def min_volume_fit(
     data: Prepared,
-    k: Any,
+    k: int,
     *,
     weight: float | None = None,
     sum_to_one: bool = False,
@@ -48,24 +48,26 @@ def min_volume_fit(
     limits = Stopping(min(options.amount(tol, "tol"), 1.0), options.count(max_iter, "max_iter"), 0)
 
     X, scale = lifted(data.matrix) if sum_to_one else (data.matrix, 1.0)
-    _, H, found = anchored(X, k, "auto", checked_tolerance(data, None))
+    anchors = choose_anchors(X, k, "auto", checked_tolerance(data, None))
+    H = anchors.components_in(X)
     rank = int(np.linalg.matrix_rank(H / H.sum(axis=1, keepdims=True), rtol=1e-6))
-    found = subspace(X, rank) if found is None or rank < k else found
+    signal = subspace(X, rank) if anchors.subspace is None or rank < k else anchors.subspace
     if sum_to_one:
-        sums = np.ones(X.shape[0])
+        sums: Array = np.ones(X.shape[0])
     else:
-        normal = cross_section(X, H, found)
-        sums, H = X.matmul(normal[:, None])[:, 0], H / (H @ normal)[:, None]
-    searched = worth_searching(found, k)
-    V = searched_start(X, sums, found, limits) if searched else H.T
+        normal = cross_section(X, H, signal)
+        sums = X.matmul(normal[:, None])[:, 0]
+        H = H / (H @ normal)[:, None]
+    searched = worth_searching(signal, k)
+    V = searched_start(X, sums, signal, limits) if searched else H.T
     if not sum_to_one:
         X, sums = _evened(X, sums)
-        found = subspace(X, rank)
+        signal = subspace(X, rank)
 
-    chosen = weight or default_weight(found)
+    chosen = weight or default_weight(signal)
     while True:
-        weights = stages(chosen, default_weight(found) if searched else FIRST_WEIGHT)
-        run, collapsed = least_volume(X, sums, V, found, weights, limits)
+        weights = stages(chosen, default_weight(signal) if searched else FIRST_WEIGHT)
+        run, collapsed = least_volume(X, sums, V, signal, weights, limits)
         if weight or not collapsed or chosen <= FIRST_WEIGHT:
             break
         chosen /= 4

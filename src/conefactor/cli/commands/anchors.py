@@ -12,7 +12,8 @@ from conefactor.cli.output import output_folder
 from conefactor.files.writing import write_rows
 
 _HEADER = ("component", "share", "anchor row", "anchor", "top features", "top samples")
-_SHOWN_ANCHORS, _TOP = 50, 5
+_SHOWN_ANCHORS = 50
+_TOP = 5
 
 
 def command(
@@ -43,12 +44,14 @@ def command(
         from conefactor.separable.fits import separable_fit
 
         with progress("Finding anchors"), all_cores():
-            found = separable_fit(prepare(matrix, repeated=False), k, method.lower(), tol=tol)
-        fit, anchors = found.fit, found.anchors.tolist()
+            result = separable_fit(prepare(matrix, repeated=False), k, method.lower(), tol=tol)
+        fit = result.fit
+        anchors = result.anchors.tolist()
         names = matrix.row_names or [f"row {i}" for i in range(len(fit.W))]
         features = [", ".join(top) for top in fit.top_features(_TOP, distinctive=True)]
-        samples = ["; ".join(names[i] for i in top) for top in found.purest(_TOP)]
-        columns = fit.shares.tolist(), anchors, [names[i] for i in anchors], features, samples
+        samples = ["; ".join(names[i] for i in top) for top in result.purest(_TOP)]
+        anchor_names = [names[i] for i in anchors]
+        columns = fit.shares.tolist(), anchors, anchor_names, features, samples
         rows = list(zip(fit.component_names, *columns, strict=True))
         write_rows(folder / "anchors.csv", _HEADER, rows)
         write_fit(
@@ -56,11 +59,11 @@ def command(
             fit,
             matrix.description,
             anchors=anchors,
-            rank_error=found.rank_error,
-            inseparability=found.inseparability,
+            rank_error=result.rank_error,
+            inseparability=result.inseparability,
         )
         if not no_report:
-            write_page(folder, file.resolve().name, matrix, fit, anchors=columns[2])
+            write_page(folder, file.resolve().name, matrix, fit, anchors=anchor_names)
 
     for c, (_, share, _, name, top, purest) in enumerate(rows[:_SHOWN_ANCHORS]):
         say(f"{c:>3} {share:6.1%}  [{name}]  top features: {top}")
@@ -69,7 +72,7 @@ def command(
         say(f"  and {fit.k - _SHOWN_ANCHORS:,} more")
     say(
         f"{fit.k:,} anchors leave a relative error of {fit.relative_error:.3g}. The best fit of "
-        f"that rank has about {found.rank_error:.3g}; the distance from separable is "
-        f"{found.inseparability:.3g}."
+        f"that rank has about {result.rank_error:.3g}; the distance from separable is "
+        f"{result.inseparability:.3g}."
     )
     show_written(output)

@@ -50,13 +50,14 @@ def command(
 
         X = columns_for(matrix, fit.column_names, fit.H.shape[1], file)
         matrix = LabelledMatrix(X, matrix.row_names, fit.column_names or matrix.column_names)
+        entry_weights: Any = weights and read_weights(weights, matrix, reader.transpose)
         with progress("Solving"):
             W = solve_weights(
                 X,
                 fit.H,
                 loss=fit.loss,
                 missing=missing or fit.options.get("missing"),
-                weights=weights and read_weights(weights, matrix, reader.transpose),
+                weights=entry_weights,
                 l1=_on_W(fit.options.get("l1", 0.0)),
                 l2=_on_W(fit.options.get("l2", 0.0)),
             )
@@ -65,4 +66,5 @@ def command(
 
 
 def _on_W(penalty: Any) -> Any:
+    """W's part of a strength as the file has it; ``solve_weights`` checks it."""
     return penalty[0] if isinstance(penalty, list) and penalty else penalty

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-import numpy as np
-
 from conefactor.arrays import Array
 from conefactor.errors import InputError
 from conefactor.estimators.base import ConeEstimator, RandomState, seed_of
@@ -105,7 +103,8 @@ class AnchorTopics(ConeEstimator):
         """P(topic | document). A document with none of the topics' words gets P(topic)."""
         tokens = tokens_by_topic(counts_of(data), self.components_)
         tokens[~tokens.any(axis=1)] = self.topic_shares_
-        return np.asarray(tokens / tokens.sum(axis=1, keepdims=True), data.dtype)
+        tokens /= tokens.sum(axis=1, keepdims=True)
+        return tokens.astype(data.dtype, copy=False)
 
     def _words(self, vocabulary: Iterable[str]) -> tuple[str, ...]:
         if isinstance(vocabulary, dict):  # a vectorizer's word -> column

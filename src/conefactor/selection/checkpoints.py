@@ -12,6 +12,7 @@ import zipfile
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
@@ -57,7 +58,7 @@ class Checkpoints:
     def __init__(self, folder: str | os.PathLike[str], fingerprint: str) -> None:
         self._folder = Path(folder)
         self._fingerprint = fingerprint
-        self._unwritten: Arrays = {}
+        self._unwritten: dict[str, Any] = {}  # keywords of np.savez
         self._due = 0.0
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -87,6 +88,6 @@ class Checkpoints:
         if self._unwritten:
             name = f"checkpoint-{self._fingerprint}-{os.urandom(6).hex()}.npz"
             with atomic_path(self._folder / name) as path:
-                np.savez(path, fingerprint=self._fingerprint, **self._unwritten)  # type: ignore[arg-type]
+                np.savez(path, fingerprint=self._fingerprint, **self._unwritten)
         self._unwritten = {}
         self._due = time.monotonic() + SECONDS

@@ -198,5 +198,4 @@ class Splits:
 def _smoothed(H: Array) -> Array:
     masses = H.sum(axis=1, keepdims=True)
     general = (H / np.where(masses > 0, masses, 1)).mean(axis=0)
-    smoothed: Array = H + SMOOTHING * masses * (general + SMOOTHING / H.shape[1])
-    return smoothed
+    return np.asarray(H + SMOOTHING * masses * (general + SMOOTHING / H.shape[1]))

@@ -28,7 +28,7 @@ def unit(H: Array) -> Array:
 
 def order_like(centres: Array, run: Array) -> Integers:
     """The order of a run's unit components that pairs them best with the centres."""
-    return np.asarray(linear_sum_assignment(centres @ run.T, maximize=True)[1], np.intp)
+    return np.asarray(linear_sum_assignment(centres @ run.T, maximize=True)[1])
 
 
 def align(runs: Array, centres: Array, rounds: int = 20) -> None:
@@ -54,8 +54,7 @@ def stability(runs: Array) -> Floats:
     within = 1 - (own - runs.any(axis=2)) / (count - 1)
     between = 1 - np.where(np.eye(k, dtype=bool), 0, likeness).max(axis=2) / count
     silhouettes = (between - within) / np.maximum(np.maximum(between, within), 100 * ROUNDING)
-    means: Floats = np.clip(silhouettes, 0, 1).mean(axis=0)
-    return means
+    return np.asarray(np.clip(silhouettes, 0, 1).mean(axis=0))
 
 
 def medians(runs: Array) -> Array:

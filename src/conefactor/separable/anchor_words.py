@@ -79,7 +79,7 @@ def chosen_groups(
 
 
 def _corners(
-    places: Array, centre: Array, trust: Array, given: list[Integers], k: int
+    places: Array, centre: Array, trust: Array, given: Sequence[Integers], k: int
 ) -> tuple[list[int], Array]:
     """Successive projection, after the given groups of words. Gives anchors, and their places."""
     rest = centre + trust[:, None] * (places - centre)
@@ -100,7 +100,7 @@ def _corners(
 
 
 def anchor_words(
-    counts: csr_array, spread: Array, given: list[Integers], k: int, rng: np.random.Generator
+    counts: csr_array, spread: Array, given: Sequence[Integers], k: int, rng: np.random.Generator
 ) -> AnchorWords:
     """``spread`` is each word's number of documents, and ``given`` holds groups of anchors."""
     C = Cooccurrence(counts, integral=bool((counts.data == np.rint(counts.data)).all()))
@@ -124,7 +124,6 @@ def anchor_words(
     trust = (roots > 0) * spread / (spread + min(DOUBT, float(np.median(spread))))
     anchors, corners = _corners(places, mean * values, trust, given, k)
     posteriors = CPU.least_squares(places @ corners.T, corners @ corners.T)[0] + 1e-12
-    groups: list[Integers | int] = [*given, *anchors[len(given) :]]
-    for c, words in enumerate(groups):
-        posteriors[words] = np.arange(k) == c
+    for c, anchor in enumerate(anchors):
+        posteriors[given[c] if c < len(given) else anchor] = np.arange(k) == c
     return AnchorWords(anchors, as_shares(posteriors), places)

@@ -73,7 +73,7 @@ class Eigenpairs(NamedTuple):
 
 def _positive(values: Array) -> Array:
     """A topic that the sample hardly supports keeps a faint direction of its own."""
-    return np.maximum(values, 1e-4 * float(np.abs(values).max()))
+    return np.asarray(np.maximum(values, 1e-4 * np.abs(values).max()))
 
 
 def rectified(C: Cooccurrence, k: int, rng: np.random.Generator) -> Eigenpairs:

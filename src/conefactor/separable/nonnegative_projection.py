@@ -26,7 +26,7 @@ def nonnegative_projection(X: Matrix, k: int, rounding: float) -> list[int]:
         P = np.hstack((P, products))
         W = np.hstack((W, np.zeros_like(products)))
         G = P[picks]
-        # Only a row that products on the new pick gets nearer to the cone.
+        # Only a row whose residual leans towards the new pick gets nearer to the cone.
         moved = np.flatnonzero((products[:, 0] > W @ G[-1]) & (left > rounding * lengths))
         p = P[moved]
         W[moved] = w = X.device.least_squares(p, (G + G.T) / 2, W[moved])[0]

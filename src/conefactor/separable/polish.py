@@ -86,7 +86,7 @@ def stepped(X: Matrix, state: Polished, steps: int) -> Polished:
     limits = Stopping(TOL, steps + 1, 0)  # the loop's first iteration moves only W
     run = iterate(X, start, default_rules(Model(KL)), limits, [SINGLE])
     W = run.W.astype(np.float64)
-    V = run.V * (masses.max(axis=1, keepdims=True) > 0).astype(np.float64)
+    V = run.V * masses.any(axis=1, keepdims=True).astype(np.float64)
     return Polished(W * V.sum(axis=0), V * W.sum(axis=0), done + len(run.history) - 1)
 
 

@@ -44,8 +44,7 @@ class Topics:
     @property
     def shares(self) -> Array:
         """P(topic)."""
-        shares: Array = self.cooccurrence.sum(axis=1)
-        return shares
+        return np.asarray(self.cooccurrence.sum(axis=1))
 
     @property
     def correlations(self) -> Array:
@@ -92,8 +91,8 @@ def find_topics(
     k = options.count(k, "k", MAX_TOPICS)
     steps = options.count(steps, "polish") if steps != 0 else 0
     n = counts.shape[1]
-    spread = np.bincount(counts.indices, counts.data > 0, n).astype(float)
-    totals = np.bincount(counts.indices, counts.data, n).astype(float)
+    spread = np.bincount(counts.indices, counts.data > 0, n).astype(np.float64)
+    totals = np.bincount(counts.indices, counts.data, n).astype(np.float64)
     if not totals.any():
         raise InputError("The corpus has no usable words: every count is zero.")
     given = chosen_groups(anchors, vocabulary, totals, k)
@@ -101,7 +100,7 @@ def find_topics(
     chosen = np.array([word for group in given for word in group], np.intp)
     size = min(max(CORE_WORDS, CORE_PER_TOPIC * k) if steps else n, np.count_nonzero(spread))
     core = np.union1d(np.argsort(-spread, kind="stable")[:size], chosen)
-    groups: list[Integers] = [np.searchsorted(core, group) for group in given]
+    groups = [np.searchsorted(core, group) for group in given]
     corners, posteriors, places = anchor_words(
         counts if len(core) == n else counts[:, core],
         spread[core],
@@ -120,7 +119,7 @@ def find_topics(
     suspects = np.setdiff1d(np.flatnonzero(frequent), [*chosen, *core[picks]])
     suspects = suspects[:0] if keep_common or k == 1 else suspects
     polish.set_aside(masses, suspects)
-    X = polish.evened(counts, masses.max(axis=1) > 0)
+    X = polish.evened(counts, np.asarray(masses.any(axis=1)))
     state = polish.begun(X, masses)
     if steps:
         state = polish.stepped(X, state, steps)

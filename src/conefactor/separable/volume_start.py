@@ -38,8 +38,7 @@ def cross_section(X: Matrix, H: Array, signal: Subspace) -> Array:
     nearest = np.linalg.lstsq(Z, np.ones(len(Z)), rcond=1e-7)[0]
     slopes = np.append((Z @ nearest)[sizes > 0] / sizes[sizes > 0], H @ basis @ nearest / H.sum(1))
     share = min(1 - signal.noise_ratio, 0.95 / max(1 - slopes.min() / level, 0.95))  # x·c stays > 0
-    normal: Array = share * basis @ nearest + (1 - share) * level
-    return normal
+    return np.asarray(share * basis @ nearest + (1 - share) * level)
 
 
 def worth_searching(signal: Subspace, k: int) -> bool:

@@ -10,9 +10,9 @@ import numpy as np
 from conefactor.arrays import Array
 from conefactor.errors import ConefactorWarning
 from conefactor.fit.loop import Run
+from conefactor.fit.moves import dead_components
 from conefactor.fit.problem import Problem
 from conefactor.fit.redundancy import redundant_components
-from conefactor.fit.revival import dead_components
 from conefactor.fit.rules.mu import factor_floor
 from conefactor.fit.solve_weights import best_weights
 from conefactor.kernels.device import row_runs

@@ -147,6 +147,7 @@ def iterate(
                 history.append(objective)
                 if moved_V or len(path.objectives) == precision.since:
                     path.add(objective, factors.V)
+                path.least = min(path.least, objective) if momentum else objective
                 extrapolation.succeeded(path.objectives, noise)
             else:
                 factors.take_back()
@@ -158,10 +159,17 @@ def iterate(
             verdict = stopping.verdict(path, precision) if accepted and moved_V else "go on"
             if verdict == "too coarse":
                 factors.begin(factors.best, precision.refine(len(path.objectives)))
-                path.least = np.inf
-            reason = verdict if verdict in ("converged", "flat") else stopping.limit_reached(len(history) - 1)
+            reason = (
+                verdict
+                if verdict in ("converged", "flat")
+                else stopping.limit_reached(len(history) - 1)
+            )
     except KeyboardInterrupt:
         reason = "interrupted"
     drifting = stopping.drifting(path) if reason != "converged" else []
-    residual = np.nan if stopping.rough or reason == "interrupted" else factors.kkt_residual()
+    residual = (
+        np.nan
+        if stopping.rough or history[-1:] > [stopping.bar] or reason == "interrupted"
+        else factors.kkt_residual()
+    )
     return Run(*factors.best, history[1:] or history, reason, factors.grams, drifting, residual)

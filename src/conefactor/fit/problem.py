@@ -10,7 +10,7 @@ from conefactor.arrays import Array
 from conefactor.errors import InputError
 from conefactor.fit import options
 from conefactor.fit.precision import Precision, precisions_for
-from conefactor.fit.rules import Rules, SomeRule
+from conefactor.fit.rules import Rules, SomeRule, rule_for
 from conefactor.fit.rules.anls import ANLS
 from conefactor.fit.rules.newton import Newton
 from conefactor.fit.settings import Settings
@@ -18,10 +18,11 @@ from conefactor.fit.stopping import Stopping
 from conefactor.matrix.input.checks import checked_factor
 from conefactor.matrix.prepare import Prepared
 from conefactor.matrix.storage.support import STORAGES
-from conefactor.model import FactorModel, Model, Units
+from conefactor.model import FactorModel, Loss, Model, Units
 
 # With a smaller mean weight, filling the gaps from the model takes more steps than it saves.
 WELL_COVERED = 0.4
+UNEVEN = 0.01  # so it does for entries with less than this share of the largest weight
 
 
 @dataclass(frozen=True)
@@ -89,20 +90,23 @@ def units_for(data: Prepared, model: Model, largest_H: float = 0, largest_W: flo
     return units
 
 
-def _for_gaps(
-    data: Prepared, rule: type[SomeRule], method: str | None, model: FactorModel
-) -> type[SomeRule]:
-    """Newton's method solves each row on its own entries, where other rules only bound the loss."""
-    if data.matrix.complete or model.constraint or not STORAGES[data.matrix.storage].newton:
-        return rule
-    return Newton if rule is ANLS or (method is None and data.coverage < WELL_COVERED) else rule
+def _rule(
+    data: Prepared, loss: Loss, model: FactorModel, method: str | None, factor: str
+) -> SomeRule:
+    X = data.matrix
+    by_rows = factor in STORAGES[X.storage].by_rows
+    rule = rule_for(loss, model, method, factor, by_rows)
+    # With gaps or weights, these rules only bound the loss. Newton's method solves each row's own.
+    if issubclass(rule, ANLS) and by_rows and not (X.complete or model.constraint):
+        poor_bound = data.coverage < WELL_COVERED or data.least_weight < UNEVEN
+        rule = Newton if method == "anls" or (method is None and poor_bound) else rule
+    return rule(X.device, loss, model)
 
 
 def _rules(data: Prepared, settings: Settings, model: Model) -> Rules:
-    choices = zip(settings.rules, settings.methods, (model.W, model.V), strict=True)
-    return Rules._make(
-        _for_gaps(data, rule, method, own)(data.matrix.device, model.loss, own)
-        for rule, method, own in choices
+    for_W, for_H = settings.methods
+    return Rules(
+        _rule(data, model.loss, model.W, for_W, "W"), _rule(data, model.loss, model.V, for_H, "H")
     )
 
 

@@ -12,22 +12,33 @@ from scipy.linalg import lapack
 from conefactor.arrays import Array, Floats
 from conefactor.kernels.device import gram
 from conefactor.matrix.prepare import Prepared
-from conefactor.model import Factor, Loss
+from conefactor.model import Factor, Factors, Loss
 
 MARGIN = 1.2  # over the edge of the noise's spectrum, in squared singular values
+FAINT = 1e-12  # of the largest row or column; fainter ones are scaled no further
 ROUNDING = 1e-11  # of the largest squared singular value
 
 
-def _even_grams(W: Array, V: Array, degree: float) -> tuple[Floats, Floats]:
-    """The factors' Gram matrices, with rows scaled so that the loss's noise is about even.
+def even_scales(factors: Factors, loss: Loss) -> tuple[Array, Array]:
+    """Scales for X's rows and for its columns, under which the loss's noise is about even.
 
     An entry's variance goes as its mean to the power 2 - degree, and the mean is taken to be the
     product of its row's and its column's. Twice the loss is then the squared error.
     """
-    rows, columns = W @ V.sum(axis=0), V @ W.sum(axis=0)
+    W, V = factors
+    rows, columns = (W @ V.sum(axis=0)).astype(float), (V @ W.sum(axis=0)).astype(float)
     rows /= float(rows.sum()) or 1.0
-    power = degree / 2 - 1
-    return gram(W, (rows + (rows == 0)) ** power), gram(V, (columns + (columns == 0)) ** power)
+    power = max(loss.degree, 1) / 2 - 1  # a lower power would let the faintest lines decide all
+    of_rows, of_columns = ((s + (FAINT * float(s.max()) or 1)) ** power for s in (rows, columns))
+    return of_rows, of_columns
+
+
+def even_grams(factors: Factors, loss: Loss) -> tuple[Floats, Floats]:
+    """The factors' Gram matrices, under the even scales."""
+    if loss.degree == 2:
+        return gram(factors.W), gram(factors.V)
+    rows, columns = even_scales(factors, loss)
+    return gram(factors.W, rows), gram(factors.V, columns)
 
 
 def _cheapest(of_W: Floats, of_V: Floats, count: int) -> list[int]:
@@ -54,7 +65,7 @@ def redundant_components(
         return []
     of_W, of_V = W.gram, V.gram
     if 1 <= loss.degree != 2:
-        of_W, of_V = _even_grams(W.values, V.values, loss.degree)
+        of_W, of_V = even_grams(Factors(W.values, V.values), loss)
     if dead:
         of_W, of_V = of_W[np.ix_(live, live)], of_V[np.ix_(live, live)]
     m, n = data.matrix.shape

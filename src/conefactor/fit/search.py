@@ -1,7 +1,7 @@
-"""The search for the best run: restarts, each with a second chance for its dead components."""
+"""The search for the best run: restarts, each followed by moves out of its local minimum."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,11 +10,14 @@ import numpy as np
 from conefactor.arrays import Integers
 from conefactor.fit.init.initialize import initialize
 from conefactor.fit.loop import Progress, Run, iterate
+from conefactor.fit.moves import Splits, dead_components, freed, lacks_rank, reseeded
 from conefactor.fit.problem import Problem
-from conefactor.fit.revival import dead_components, reseeded, without_spare
+from conefactor.fit.stopping import FLAT
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import Factors
 
+SETTLED = "converged", "flat"
+SMALL = 100_000  # with fewer nonzeros, another move costs about a millisecond
 MOSTLY_FULL = 0.6  # leaving out empty rows and columns pays if less than this share remains
 
 
@@ -39,41 +42,79 @@ def _nonempty(problem: Problem) -> _Nonempty | None:
     return None if part is None else _Nonempty(part, rows, columns)
 
 
-def _second_start(problem: Problem, X: Matrix, run: Run) -> Factors | None:
-    """The run's factors with new work for the idle components, if there are any."""
-    factors = run.factors
-    idle = [c for c in dead_components(factors) if c >= problem.model.fixed]
-    if not idle and run.grams:
-        allowance = problem.stopping.wanted(run.objective)
-        factors, idle = without_spare(X, factors, run.grams, allowance, problem.model)
-    return reseeded(X, factors, idle, problem.rules.need_positive_start) if idle else None
+def _proposals(
+    problem: Problem, X: Matrix, run: Run, rng: np.random.Generator, tries: int
+) -> Iterator[Factors]:
+    """Starts near the run's end, the most promising first."""
+    model, positive = problem.model, problem.rules.need_positive_start
+    if dead := [c for c in dead_components(run.factors) if c >= model.fixed]:
+        yield reseeded(X, run.factors, dead, positive)
+        return
+    # With rank to spare and error left, a fit is most often at a saddle point.
+    idle = run.grams is not None and lacks_rank(run.grams, problem.stopping.wanted(run.objective))
+    if idle and (free := freed(X, run.factors, model, 0)):
+        yield reseeded(X, free[0], [free[1]], positive)
+    if not tries or problem.k < model.fixed + 2:
+        return
+    splits = Splits(X, run.factors, model, rng)
+    for attempt in range(tries):
+        if not (free := freed(X, run.factors, model, attempt // 3)):
+            return
+        factors, spare = free
+        if attempt % 3 == 1:
+            yield reseeded(X, factors, [spare], positive)
+        else:
+            wholes = [c for c in splits.order if c != spare]
+            yield splits.split(factors, wholes[min(attempt % 3 // 2, len(wholes) - 1)], spare)
 
 
-def _revived(problem: Problem, X: Matrix, run: Run, progress: Progress | None) -> Run:
+def _moved(
+    problem: Problem, X: Matrix, run: Run, starts: Iterator[Factors], progress: Progress | None
+) -> Run | None:
+    """The first run from these starts that settles clearly lower, if there is one."""
     stopping = problem.stopping
-    while run.reason in ("converged", "flat") and (left := stopping.max_iter - len(run.history)) > 0:
-        if run.objective <= stopping.exact or not (start := _second_start(problem, X, run)):
-            break
-        rest = replace(stopping, max_iter=left)
-        again = iterate(X, start, problem.rules, rest, problem.precisions, progress)
-        if again.objective >= run.objective - stopping.wanted(run.objective):
-            return run._replace(reason="interrupted") if again.reason == "interrupted" else run
-        run = again._replace(history=run.history + [min(f, run.objective) for f in again.history])
-    return run
+    margin = stopping.wanted(run.objective) * (FLAT if run.reason == "flat" else 2)
+    left = stopping.max_iter - len(run.history)
+    trial = replace(stopping, max_iter=left, bar=run.objective - margin)
+    while left > 0 and trial.bar > stopping.exact and (start := next(starts, None)):
+        again = iterate(X, start, problem.rules, trial, problem.precisions, progress)
+        if again.reason == "interrupted":
+            raise KeyboardInterrupt
+        if again.objective < trial.bar and again.reason in SETTLED:
+            history = run.history + [min(objective, run.objective) for objective in again.history]
+            return again._replace(history=history)
+    return None
 
 
-def _best_run(
+def _tries(problem: Problem, restarts: int) -> int:
+    """How many moves in a row may fail. A caller's own start is only refined."""
+    if problem.start or problem.stopping.rough or not problem.model.plain:
+        return 0
+    return 6 if restarts > 1 else 2 if problem.data.stats.positives < SMALL else 1
+
+
+def _runs(
     problem: Problem, X: Matrix, restarts: int, rng: np.random.Generator, progress: Progress | None
-) -> Run:
+) -> Iterator[Run]:
+    """Each restart's run, and after it each that a move has improved."""
     rules, stopping, precisions = problem.rules, problem.stopping, problem.precisions
+    for attempt in range(restarts):
+        problem = problem.at_random() if attempt else problem
+        run: Run | None
+        run = iterate(X, initialize(problem, X, rng), rules, stopping, precisions, progress)
+        while run:
+            yield run
+            if run.reason not in SETTLED or stopping.out_of_time():
+                break
+            starts = _proposals(problem, X, run, rng, _tries(problem, restarts))
+            run = _moved(problem, X, run, starts, progress)
+
+
+def _best(runs: Iterator[Run]) -> Run:
     best: Run | None = None
     try:
-        for attempt in range(restarts):
-            problem = problem.at_random() if attempt else problem
-            run = iterate(X, initialize(problem, X, rng), rules, stopping, precisions, progress)
-            best = best or run
-            run = _revived(problem, X, run, progress)
-            best = run if run.objective <= best.objective else best
+        for run in runs:
+            best = run if best is None or run.objective <= best.objective else best
             if run.reason in ("interrupted", "time_limit"):
                 return best._replace(reason=run.reason)
     except KeyboardInterrupt:
@@ -102,7 +143,7 @@ def search(
     part = _nonempty(problem)
     progress = progress and _in_callers_units(problem, progress)
     rng = np.random.default_rng(seed)
-    best = _best_run(problem, part.X if part else whole, restarts, rng, progress)
+    best = _best(_runs(problem, part.X if part else whole, restarts, rng, progress))
     if part is None:
         return best
     W, V = (xp.zeros((problem.k, length), best.W.dtype).T for length in whole.shape)

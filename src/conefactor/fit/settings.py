@@ -10,8 +10,7 @@ from conefactor.errors import InputError
 from conefactor.files.writing import JSON
 from conefactor.fit import options
 from conefactor.fit.options import Strength, Terms
-from conefactor.fit.rules import SomeRule, rule_for
-from conefactor.fit.rules.newton import Newton
+from conefactor.fit.rules import rule_for
 from conefactor.matrix.prepare import Prepared, prepare
 from conefactor.matrix.storage.support import Needs
 from conefactor.model import Loss, Model
@@ -62,12 +61,6 @@ class Settings:
             )
         return self.method[0], self.method[1]
 
-    @cached_property
-    def rules(self) -> tuple[type[SomeRule], type[SomeRule]]:
-        """For W and for H, on complete data. A pairing that no rule serves is refused here."""
-        loss, W, V = self.model
-        return rule_for(loss, W, self.methods[0], "W"), rule_for(loss, V, self.methods[1], "H")
-
     def for_share(self, rows: float = 1, columns: float = 1) -> "Settings":
         """For a share of X's rows or columns: the other factor's l1 and l2 shrink with the loss."""
         l1, l2 = options.per_factor(self.l1, "l1"), options.per_factor(self.l2, "l2")
@@ -80,8 +73,10 @@ class Settings:
 
     def prepare(self, X: object, repeated: bool = True) -> Prepared:
         """X for these fits. What they ask for in vain is refused before X is read."""
-        newton = Newton in self.rules
-        needs = Needs(self.model, newton=newton, fixed_W=self.fixed_W is not None)
+        loss, W, V = self.model
+        choices = zip((W, V), self.methods, "WH", strict=True)
+        by_rows = [f for own, method, f in choices if rule_for(loss, own, method, f, False).by_rows]
+        needs = Needs(self.model, "".join(by_rows), fixed_W=self.fixed_W is not None)
         return prepare(
             X,
             missing=self.missing,

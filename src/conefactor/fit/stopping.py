@@ -14,7 +14,7 @@ None of this depends on X's units, or on how good the start was.
 import math
 import time
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from conefactor.fit.precision import Precision, Refinement
 from conefactor.fit.trajectory import WINDOW, Trajectory
@@ -25,9 +25,12 @@ STILL = 0.1  # the most that a settled component turns in an iteration
 TO_COME = 2.0  # and may be expected to turn in all later ones
 SLOWEST = 0.99  # no ratio from one window to the next is taken to be closer to 1
 
-FLAT = 60  # times tol: the most that the later half of a flat fit's iterations gains
-CLOSE_FIT = 0.02  # of the data's size, the objective below which little is unexplained
+FLAT = 50  # times tol: the most that the later half of a flat fit's iterations gains
+CLOSE_FIT = 0.03  # of the data's size, the objective below which little is unexplained
 FLAT_FROM, ALWAYS_FLAT_FROM = 24, 180  # iterations
+
+PATIENCE = 15  # the iteration at which a rough fit asks for a gain of tol; later it asks for more
+TRIAL = 14  # iterations in which to get below a bar
 
 # Rounding X by 0.1% raises the least loss by under 1e-6 of the data's size, which is 1e-4 of this.
 TF32_UNTIL = 0.01
@@ -39,7 +42,8 @@ Verdict = Literal["go on", "converged", "flat", "too coarse"]
 class Stopping:
     """``size`` is the data's, for the loss; ``deadline`` is by ``time.monotonic``.
 
-    A ``rough`` fit is only a start for another, and ends as soon as an iteration gains under tol.
+    A ``rough`` fit is a start or a trial for something else, and looks at its gains alone. A run
+    with a ``bar`` gives up once it is unlikely to get below that objective.
     """
 
     tol: float
@@ -47,6 +51,7 @@ class Stopping:
     size: float
     deadline: float = math.inf
     rough: bool = False
+    bar: float = math.inf
 
     @property
     def exact(self) -> float:
@@ -70,13 +75,23 @@ class Stopping:
         noise = self.noise(refinement.current)
         if gain <= noise and noise > 3 * (self.tol * objective + self.exact):
             return "converged" if refinement.finest else "too coarse"
-        if objective <= self.exact or (self.rough and gain <= WINDOW * self.wanted(objective)):
+        if objective <= self.exact or self._gives_up(path.objectives):
             return "converged"
-        if self.rough or not path.window_closed:
+        if self.rough:
+            patience = min(max((len(path.objectives) / PATIENCE) ** 2, 1 / 3), 30)
+            enough = WINDOW * (patience * self.tol * objective + self.exact)
+            return "converged" if gain <= enough else "go on"
+        if not path.window_closed:
             return "go on"
         if gain <= self.tol * objective and self._settled(path, gain, noise):
             return "converged"
         return "flat" if self._flat(path.objectives) else "go on"
+
+    def _gives_up(self, objectives: list[float]) -> bool:
+        if len(objectives) < 3 or objectives[-1] < self.bar:
+            return False
+        hoped = (objectives[-2] - objectives[-1]) * max(TRIAL - len(objectives), 0) / 2
+        return objectives[-1] - hoped >= self.bar
 
     def _settled(self, path: Trajectory, gain: float, noise: float) -> bool:
         turn, earlier_turn = path.turns[-1], path.turns[-2]
@@ -110,9 +125,10 @@ class Stopping:
 
     def __reduce__(self) -> tuple[object, ...]:
         # Another machine has another monotonic clock, so the deadline travels by the calendar.
-        wall = self.deadline - time.monotonic() + time.time()
-        return _arrived, (self.tol, self.max_iter, self.size, wall, self.rough)
+        return _arrived, (vars(self), time.time() - time.monotonic())
 
 
-def _arrived(tol: float, max_iter: int, size: float, wall: float, rough: bool) -> Stopping:
-    return Stopping(tol, max_iter, size, wall - time.time() + time.monotonic(), rough)
+def _arrived(fields: dict[str, Any], offset: float) -> Stopping:
+    return Stopping(
+        **fields | {"deadline": fields["deadline"] + offset - time.time() + time.monotonic()}
+    )

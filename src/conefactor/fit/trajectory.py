@@ -14,7 +14,9 @@ def angles_between(V: Array, earlier: Array, xp: ArrayModule) -> list[float]:
     pairs = (V, V), (V, change), (change, change)
     squares, along, moved = (to_host(xp.einsum("ic,ic->c", *pair)).tolist() for pair in pairs)
     return [
-        math.sqrt(max(m - a * a / s, 0) / max(s - 2 * a + m, m - a * a / s, 1e-300)) if s and m else float(m > 0)
+        math.sqrt(max(m - a * a / s, 0) / max(s - 2 * a + m, m - a * a / s, 1e-300))
+        if s and m
+        else float(m > 0)
         for s, a, m in zip(squares, along, moved, strict=True)
     ]
 
@@ -40,7 +42,6 @@ class Trajectory:
 
     def add(self, objective: float, V: Array) -> None:
         self.objectives.append(objective)
-        self.least = min(self.least, objective)
         if self._watches_turns and self.window_closed:
             if self._V is not None:
                 self.angles = angles_between(V, self._V, self._xp)

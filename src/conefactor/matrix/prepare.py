@@ -12,7 +12,7 @@ from conefactor.kernels.cpu.stats import DataStats
 from conefactor.matrix import in_blocks, in_memory
 from conefactor.matrix.in_memory import Gaps
 from conefactor.matrix.input import gpu, lazy
-from conefactor.matrix.input.checks import Weights, checked_weights
+from conefactor.matrix.input.checks import Weights, checked_weights, least_positive
 from conefactor.matrix.input.table import Names, Table, as_table
 from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.support import Needs, check_support
@@ -32,6 +32,7 @@ class Prepared:
         stats: of the observed entries.
         observed: how many those are.
         coverage: the mean weight of all m x n entries, where a missing one has none.
+        least_weight: the least of them that is not zero.
         single: whether passes may run in float32.
         dtype: the dtype of results.
         export: turns a result into the caller's kind of array.
@@ -42,6 +43,7 @@ class Prepared:
     observed: int
     coverage: float
     weight: float
+    least_weight: float
     single: bool
     dtype: FloatType
     row_names: Names
@@ -135,4 +137,7 @@ def prepare(
     if stored.observed == 0:
         raise InputError("Every entry of X is missing, so there is nothing to fit.")
     dtype = FLOAT32 if table.values.dtype == np.float32 else FLOAT64
-    return Prepared(*stored, weight, single, dtype, table.row_names, table.column_names, export)
+    least = 1.0 if shares is None else least_positive(shares)
+    return Prepared(
+        *stored, weight, least, single, dtype, table.row_names, table.column_names, export
+    )

@@ -58,6 +58,7 @@ def _restart(problem: Problem, number: int, seed: int, X: Matrix) -> Restart:
     if not problem.data.stats.positives:
         return Restart(np.zeros((problem.k, X.shape[1])), 0.0)
     problem = replace(problem, data=replace(problem.data, matrix=X))
+    problem = replace(problem, stopping=replace(problem.stopping, rough=True))
     run = search(problem.at_random() if number else problem, 1, (seed, problem.k, number))
     if run.reason == "interrupted":
         raise KeyboardInterrupt

@@ -16,10 +16,12 @@ from scipy.sparse import csr_array
 from conefactor.arrays import Array, Booleans, Integers
 from conefactor.fit.loop import iterate
 from conefactor.fit.precision import SINGLE
-from conefactor.fit.rules import default_rules
+from conefactor.fit.rules import Rules
+from conefactor.fit.rules.mu import MU
 from conefactor.fit.stopping import Stopping
+from conefactor.kernels.device import CPU
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model import KL, Factors, Model
+from conefactor.model import KL, FactorModel, Factors
 from conefactor.separable.anchor_words import as_shares
 from conefactor.separable.fits import remade
 
@@ -30,6 +32,10 @@ TELLING = 0.16
 TOP = 10  # the words of a topic that a reader looks at
 TWINS = 0.8  # a cosine above this makes two topics one
 TOL = 1e-3  # a smaller one takes twice the steps, for no gain in coherence
+
+
+class _KeepingZeros(MU):
+    lift = 0  # a word that was given as one topic's anchor stays out of the others
 
 
 class Polished(NamedTuple):
@@ -83,8 +89,9 @@ def stepped(X: Matrix, state: Polished, steps: int) -> Polished:
     """After so many multiplicative steps, or fewer if they gain little."""
     W, masses, done = state
     start = Factors(np.maximum(W, 1e-16), np.maximum(masses / masses.sum(axis=0), 1e-16))
-    limits = Stopping(TOL, steps + 1, 0)  # the loop's first iteration moves only W
-    run = iterate(X, start, default_rules(Model(KL)), limits, [SINGLE])
+    limits = Stopping(TOL, steps + 1, 0, rough=True)  # the loop's first iteration moves only W
+    rule = _KeepingZeros(CPU, KL, FactorModel())
+    run = iterate(X, start, Rules(rule, rule), limits, [SINGLE])
     W = run.W.astype(np.float64)
     V = run.V * masses.any(axis=1, keepdims=True).astype(np.float64)
     return Polished(W * V.sum(axis=0), V * W.sum(axis=0), done + len(run.history) - 1)

@@ -5,9 +5,9 @@ import numpy as np
 from conefactor.arrays import Array, FloatType
 from conefactor.errors import InputError
 from conefactor.fit.init import STARTS, weights_for
-from conefactor.fit.init.warm_up import softened, warm_up
-from conefactor.fit.problem import WELL_COVERED, Problem
-from conefactor.fit.revival import reseeded
+from conefactor.fit.init.warm_up import softened, through_tempered, warm_up
+from conefactor.fit.moves import reseeded
+from conefactor.fit.problem import UNEVEN, WELL_COVERED, Problem
 from conefactor.fit.rules import Rules
 from conefactor.fit.rules.mu import factor_floor
 from conefactor.kernels.device import gram, to_host
@@ -146,7 +146,9 @@ def _named(problem: Problem, X: Matrix, rng: np.random.Generator) -> Factors:
 
 def initialize(problem: Problem, X: Matrix, rng: np.random.Generator) -> Factors:
     """A start for X, which is the problem's matrix or the nonempty part of it."""
-    if not problem.start:
+    if not problem.start and problem.data.least_weight < UNEVEN**2:
+        start = through_tempered(problem, X, lambda mild: _named(problem, mild, rng))
+    elif not problem.start:
         start = _named(problem, X, rng)
     else:
         start = _with_fixed(problem, X, _own(problem, X, problem.precisions[0].dtype), True)

@@ -9,11 +9,12 @@ A Frobenius fit of mostly missing data starts here too, which keeps it out of po
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from conefactor.arrays import Array
 from conefactor.fit.loop import Run, iterate
-from conefactor.fit.problem import Problem
-from conefactor.fit.rules import default_rules
+from conefactor.fit.problem import WELL_COVERED, Problem
+from conefactor.fit.rules import Rules, default_rules
 from conefactor.fit.rules.mu import factor_floor
 from conefactor.fit.stopping import Stopping
 from conefactor.kernels.device import to_host
@@ -21,8 +22,10 @@ from conefactor.matrix.storage.base import Matrix
 from conefactor.model import FROBENIUS, FactorModel, Factors, Model
 
 WARM_UP_ITERATIONS = 6
-THOROUGH_ITERATIONS = 100
-CLOSE = 0.07  # the relative error below which the thorough fit follows the rough one
+TEMPERED_ITERATIONS = 25
+THOROUGH_ITERATIONS = 200
+BLUR = 0.1
+CLOSE = 0.2  # the relative error below which the thorough fit follows the rough one
 
 
 def softened(problem: Problem, X: Matrix) -> Matrix:
@@ -33,10 +36,17 @@ def softened(problem: Problem, X: Matrix) -> Matrix:
     return X.root(0.75 if loss.degree >= 1 else 0.5, problem.precisions[0].dtype) or X
 
 
-def _least_squares(problem: Problem, X: Matrix, start: Callable[[], Factors], limit: int) -> Run:
+def _least_squares(problem: Problem, X: Matrix, start: Callable[[], Factors], rough: bool) -> Run:
     on_W, on_V = (FactorModel(fixed=rule.model.fixed) for rule in problem.rules)
     rules = default_rules(Model(FROBENIUS, on_W, on_V), X.device)
-    stopping = Stopping(1e-3, limit, X.squares, problem.stopping.deadline, rough=True)
+    tol, limit = (1e-3, WARM_UP_ITERATIONS) if rough else (1e-4, THOROUGH_ITERATIONS)
+    stopping = Stopping(tol, limit, X.squares, problem.stopping.deadline, rough)
+    return _run(problem, X, start, rules, stopping)
+
+
+def _run(
+    problem: Problem, X: Matrix, start: Callable[[], Factors], rules: Rules, stopping: Stopping
+) -> Run:
     run = iterate(X, start(), rules, stopping, problem.precisions[:1])
     if run.reason == "interrupted":
         raise KeyboardInterrupt
@@ -62,13 +72,15 @@ def warm_up(problem: Problem, X: Matrix, soft: Matrix, start: Callable[[], Facto
 
     The start is made on demand, so that nothing holds its memory once the loop has moved on.
     """
-    run = _least_squares(problem, soft, start, WARM_UP_ITERATIONS)
+    run = _least_squares(problem, soft, start, rough=True)
     error = _relative_error(soft, run)
-    if error < CLOSE:
-        run = _least_squares(problem, X, lambda: run.factors, THOROUGH_ITERATIONS)
+    if error < CLOSE and problem.model.loss.degree >= 1 and problem.data.coverage >= WELL_COVERED:
+        run = _least_squares(problem, X, lambda: run.factors, rough=False)
         error = _relative_error(X, run)
     # A low degree cares more for the faint entries, which least squares has ignored.
     blur = min(3 * error + 1e-6, 0.5) * (1 if problem.model.loss.degree >= 1 else 3)
+    if soft is X or error < CLOSE:
+        blur *= 1 if problem.rules.need_positive_start else BLUR
     W, V = run.factors
     W_sums, V_sums = to_host(W.sum(axis=0)), to_host(V.sum(axis=0))
     _blur(X, W, V_sums, blur, problem.model.W.fixed)
@@ -76,3 +88,14 @@ def warm_up(problem: Problem, X: Matrix, soft: Matrix, start: Callable[[], Facto
     if soft is not X:
         W *= problem.data.stats.total / max(float(W_sums @ V_sums), 1e-30)
     return Factors(W, V)
+
+
+def through_tempered(problem: Problem, X: Matrix, start: Callable[[Matrix], Factors]) -> Factors:
+    """A start for very uneven weights, from fits under their roots.
+
+    Otherwise the few heaviest entries are fitted first, and then pin the factors where they are.
+    """
+    stopping = replace(problem.stopping, tol=1e-3, max_iter=TEMPERED_ITERATIONS, rough=True)
+    mild = X.tempered(1 / 3)
+    run = _run(problem, mild, lambda: start(mild), problem.rules, stopping)
+    return _run(problem, X.tempered(2 / 3), lambda: run.factors, problem.rules, stopping).factors

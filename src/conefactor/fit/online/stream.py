@@ -20,10 +20,10 @@ from typing import Generic
 import numpy as np
 
 from conefactor.arrays import Array
+from conefactor.fit.moves import dead_components, reseeded
 from conefactor.fit.options import check_zeros
 from conefactor.fit.precision import precisions_for
 from conefactor.fit.problem import WELL_COVERED, make_problem, units_for
-from conefactor.fit.revival import dead_components, reseeded
 from conefactor.fit.rules import Rules
 from conefactor.fit.rules.anls import NormalEquations
 from conefactor.fit.rules.hals import HALS
@@ -248,7 +248,7 @@ def first_stream(data: Prepared, k: int, settings: Settings, seed: int) -> SomeS
     problem = make_problem(data, k, replace(settings, tol=1e-3))
     enough = data.matrix.shape[0] >= ROWS_A_COMPONENT * k and not problem.start
     # With no iterations, the loop only fits W to the start.
-    stopping = replace(problem.stopping, max_iter=FIRST_ITERATIONS * enough)
+    stopping = replace(problem.stopping, max_iter=FIRST_ITERATIONS * enough, rough=True)
     run = search(replace(problem, stopping=stopping), 1, seed)
     W = run.W * np.float64(2.0**-problem.units.W)
     H = run.V.T * np.float64(2.0**-problem.units.V)

@@ -16,7 +16,13 @@ from conefactor.model.losses import name_of
 SomeRule = Rule[Any]  # whatever its parts
 
 # The default is the first that serves.
-RULES: dict[str, type[SomeRule]] = {"hals": HALS, "anls": ANLS, "cd": CD, "mu": MU, "newton": Newton}
+RULES: dict[str, type[SomeRule]] = {
+    "hals": HALS,
+    "anls": ANLS,
+    "cd": CD,
+    "newton": Newton,
+    "mu": MU,
+}
 
 
 class Rules(NamedTuple):
@@ -42,8 +48,13 @@ def _refusal(rule: type[SomeRule], loss: Loss, model: FactorModel, factor: str) 
     return None
 
 
-def rule_for(loss: Loss, model: FactorModel, method: object, factor: str) -> type[SomeRule]:
-    """The rule that a method names, or else the default; an error if it cannot serve the model."""
+def rule_for(
+    loss: Loss, model: FactorModel, method: object, factor: str, by_rows: bool = True
+) -> type[SomeRule]:
+    """The rule that a method names, or else the default; an error if it cannot serve the model.
+
+    Unless the storage can be read ``by_rows``, the default is a rule that does not need that.
+    """
     if method is not None and not (isinstance(method, str) and method in RULES):
         raise InputError(f"method is {method!r}; it must be one of {', '.join(sorted(RULES))}.")
     able = [name for name, rule in RULES.items() if not _refusal(rule, loss, model, factor)]
@@ -52,6 +63,7 @@ def rule_for(loss: Loss, model: FactorModel, method: object, factor: str) -> typ
             f"No method keeps a constraint on {factor} under the loss {name_of(loss)!r}. Use the "
             "Frobenius loss, or a penalty."
         )
+    able = [name for name in able if by_rows or not RULES[name].by_rows] or able
     rule = RULES[str(method or able[0])]
     if refusal := _refusal(rule, loss, model, factor):
         raise InputError(f"method={method!r} {refusal}. Leave method out, or use {able[0]!r}.")

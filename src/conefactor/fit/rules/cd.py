@@ -11,9 +11,10 @@ import numpy as np
 
 from conefactor.arrays import Array
 from conefactor.fit.rules.rule import Rule
+from conefactor.kernels.cpu.row_descent import overshoot
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model import Factor
+from conefactor.model import Factor, Loss
 
 
 class Swept(NamedTuple):
@@ -24,6 +25,12 @@ class Swept(NamedTuple):
 
 
 class CD(Rule[Swept]):
+    by_rows = True
+
+    @classmethod
+    def takes(cls, loss: Loss) -> bool:
+        return loss.smooth or (loss.multiplicative and 0 <= loss.degree <= 2)
+
     def begin(self, X: Matrix, F: Array) -> Factor:
         return Factor(np.ascontiguousarray(F))
 
@@ -33,5 +40,5 @@ class CD(Rule[Swept]):
         return Swept(*X.descend(F.values, other.values, problem, measure))
 
     def improve(self, F: Factor, parts: Swept, momentum: float) -> Factor:
-        best = parts.values
-        return Factor(np.maximum(best + momentum * (best - F.values), best / 2))
+        # A zero can make the loss infinite, so overshooting at most halves.
+        return Factor(overshoot(parts.values, F.values, momentum))

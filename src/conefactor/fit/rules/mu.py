@@ -21,6 +21,7 @@ def factor_floor(dtype: FloatType) -> float:
 
 class MU(Rule[GradientParts]):
     needs_positive_start = True
+    lift = 1e-5  # of its row's model: the least that an entry which wants to grow starts from
 
     @classmethod
     def takes(cls, loss: Loss) -> bool:
@@ -51,12 +52,22 @@ class MU(Rule[GradientParts]):
             bound = Quadratic()
         floor = factor_floor(F.values.dtype)
         last = F.values if F.last is None else F.last
+        values = F.values
+        if momentum and self.lift:
+            values = self._lifted(values, numerator, denominator + bound.l1)
         values = self.device.multiply(
-            F.values, numerator, denominator, bound.l1, bound.l2, power, floor, last, momentum
+            values, numerator, denominator, bound.l1, bound.l2, power, floor, last, momentum
         )
         if fixed := self.model.fixed:
             values[:, :fixed] = F.values[:, :fixed]
         return Factor(values, last=F.values)
+
+    def _lifted(self, F: Array, numerator: Array, denominator: Array) -> Array:
+        """An entry near zero would take hundreds of steps to come back, and gain nothing meanwhile."""
+        xp = self.device.xp
+        least = self.lift * (F * denominator).sum(axis=1, keepdims=True)
+        least = least / (denominator + np.finfo(F.dtype).tiny)
+        return xp.where(numerator > denominator, xp.maximum(F, least), F)
 
     def _power(self, bound: Quadratic, momentum: float) -> float:
         beta = self.loss.degree

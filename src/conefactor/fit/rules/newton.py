@@ -25,6 +25,7 @@ class WholeRows(NamedTuple):
 
 class Newton(Rule[WholeRows]):
     single_precision = False
+    by_rows = True
 
     def parts(self, X: Matrix, F: Factor, other: Factor, measure: bool) -> WholeRows:
         divergence = X.divergence(F.values, other.values, self.loss) if measure else 0.0

@@ -37,6 +37,7 @@ from conefactor.kernels.runtime.memory import (
     numbers,
     release,
     scratch,
+    store,
 )
 from conefactor.kernels.runtime.simd import (
     REGISTER_BYTES,
@@ -119,7 +120,7 @@ def _step(
     slope = denominator - numerator
     easing = where_above(pole * denominator, 0, denominator / numerator, 1)
     below = ridge + where_above(slope, 0, curvature + pole * slope * KEPT, curvature * easing)
-    step = where_above(below, 0, (0 - slope) / below, where_above(slope, 0, 0 - w, 0))
+    step = where_above(below, 0, (0 - slope) / below, where_above(0 - slope, 0, 0, 0 - w))
     return maximum(step, 0 - w)
 
 
@@ -196,7 +197,9 @@ def _mask(g: Group, count: int) -> None:
 
 
 @lean
-def _read_entries(out: Pointer[Vector], A: Array, top: int, rows: Pointer[int], zero: Vector) -> None:
+def _read_entries(
+    out: Pointer[Vector], A: Array, top: int, rows: Pointer[int], zero: Vector
+) -> None:
     """``out[j][lane] = A[rows[lane], j]``, for rows that follow one another from ``top``."""
     if A.strides[1] == A.itemsize:
         _gather(out, 1, A, rows)
@@ -272,7 +275,9 @@ class Groups(NamedTuple):
         depths = (lengths[starts] >> shifts[starts]) + 1
         work = np.cumsum(depths + 10)
         size = block_size(int(work[-1]), work[-1] * 16 * 300.0)
-        cuts = np.append(np.unique(np.searchsorted(work, np.arange(0, work[-1], size))), len(starts))
+        cuts = np.append(
+            np.unique(np.searchsorted(work, np.arange(0, work[-1], size))), len(starts)
+        )
         return cls(order, np.append(starts, len(order)), shifts[starts], cuts, int(depths.max()))
 
 
@@ -340,7 +345,9 @@ def _sparse(
     release(where)
 
 
-def _terms(W: Array, V: Array, problem: RowProblem, complete: bool, measure: bool) -> tuple[object, ...]:
+def _terms(
+    W: Array, V: Array, problem: RowProblem, complete: bool, measure: bool
+) -> tuple[object, ...]:
     """The kernels' arguments from ``linear`` to ``measure``."""
     by_sums = complete and problem.loss.unit_denominator
     linear = problem.linear + column_sums(V) if by_sums else problem.linear
@@ -387,3 +394,21 @@ def descend_sparse(
     terms = _terms(W, V, problem, complete, measure)
     _sparse(len(losses), work, X.values, W, problem.loss, *X[1:], *groups, V, *terms, out, losses)
     return out, _divergence(losses, W, V, problem, complete) if measure else 0.0
+
+
+@BlockKernel
+def _overshoot(queue: Integers, best: Array, F: Array, momentum: float, size: int) -> None:
+    zero = zeros(F, REGISTER_BYTES)
+    for block in claim(queue):
+        for j in range(block * size, min(F.shape[1], (block + 1) * size), lanes(zero)):
+            b = load(best, 0, j, zero)
+            store(best, 0, j, maximum(b + (b - load(F, 0, j, zero)) * momentum, b * 0.5))
+
+
+def overshoot(best: Array, F: Array, momentum: float) -> Array:
+    """``max(best + momentum (best - F), best / 2)``, written over ``best``, which is row-major."""
+    size = block_size(F.size, F.size * 20.0, 64)
+    _overshoot(
+        -(-F.size // size), F.size * 20.0, best.reshape(1, -1), F.reshape(1, -1), momentum, size
+    )
+    return best

@@ -125,21 +125,19 @@ def _hessian(s: Space, count: int, k: int, size: int, zero: Vector) -> None:
     hessian = numbers(s.gram)
     for t in range(even * row_vectors(size)):
         s.gram[t] = zero
-    entries = zero
+    entries = slack = zero
     for start in range(0, count, PANEL):
         runs = min(PANEL, count - start)
         for r in range(runs):
             root = sqrt(s.dy[start + r])
-            entries += where_above(s.u[start + r], 0, 1, 0)
+            entries += where_above(root, 0, 1, 0)
+            slack += where_above(root, 0, 1 / s.dy[start + r], 0)
             s.panel[r * even + even - 1] = zero
             for a in range(size):
                 s.panel[r * even + a] = root * s.v[(start + r) * k + s.free[a]]
         add_gram(hessian, stride, s.panel, runs, even, zero)
-    typical = 0.0  # one entry's curvature, in units of the damping
-    for a in range(size):
-        if s.ridge[k + s.free[a]] > 0:
-            typical += hessian[a * stride + a] / (s.ridge[k + s.free[a]] * size)
-    typical *= ANCHORS / max(total(entries), 1.0)
+    # The harmonic mean, since where curvatures span decades the plain mean would stall the row.
+    typical = ANCHORS * total(entries) / max(total(slack), 1e-300)
     for a in range(size):
         added = s.ridge[s.free[a]] + typical * s.ridge[k + s.free[a]]
         hessian[a * stride + a] = (hessian[a * stride + a] + added) * (1 + DAMPING)

@@ -153,7 +153,9 @@ def greatest(b: ir.IRBuilder, vector: ir.Value) -> ir.Value:
     return _fold(b, vector, _greater)
 
 
-def _fold_segments(b: ir.IRBuilder, vector: ir.Value, size: ir.Value, combine: _Combine) -> ir.Value:
+def _fold_segments(
+    b: ir.IRBuilder, vector: ir.Value, size: ir.Value, combine: _Combine
+) -> ir.Value:
     count = vector.type.count
     slot = cgutils.alloca_once_value(b, vector)
     for bit in (1 << level for level in range(count.bit_length() - 1)):

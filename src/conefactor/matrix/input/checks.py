@@ -146,3 +146,8 @@ def checked_weights(
     csr = csr_array((values, csr.indices.copy(), csr.indptr.copy()), shape)
     csr.eliminate_zeros()
     return csr, stats.largest
+
+
+def least_positive(weights: Weights) -> float:
+    values = weights if isinstance(weights, np.ndarray) else weights.data
+    return float(values.min(where=values > 0, initial=1))

@@ -89,7 +89,9 @@ class Matrix(ABC):
         Gives W, and how many rows did not converge. V and W are float64.
         """
 
-    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+    def descend(
+        self, W: Array, V: Array, problem: RowProblem, measure: bool
+    ) -> tuple[Array, float]:
         """W after a sweep of coordinate descent on each row; on request, the divergence before it."""
         raise NotImplementedError
 
@@ -107,6 +109,10 @@ class Matrix(ABC):
         None where a copy is not to be had cheaply.
         """
         return None
+
+    def tempered(self, power: float) -> "Matrix":
+        """The matrix with its weights to this power."""
+        return self
 
     def tf32(self) -> "Matrix | None":
         """The matrix with entries rounded by up to 0.1%, where that speeds up float32 products."""

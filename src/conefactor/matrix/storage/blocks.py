@@ -70,7 +70,9 @@ class Blocks(Matrix):
         solved, failures = zip(*parts, strict=True)
         return np.concatenate(solved), sum(failures)
 
-    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+    def descend(
+        self, W: Array, V: Array, problem: RowProblem, measure: bool
+    ) -> tuple[Array, float]:
         own = [(W[rows], problem.of(rows)) for rows in self.source.rows]
         parts = self.source.each(lambda block, own: block.descend(own[0], V, own[1], measure), own)
         moved, divergences = zip(*parts, strict=True)

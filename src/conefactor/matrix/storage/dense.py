@@ -75,7 +75,9 @@ class Dense(Matrix):
     def solve_rows(self, start: Array | None, V: Array, problem: RowProblem) -> tuple[Array, int]:
         return solve_dense(*self._exact, self.complete, start, V, problem)
 
-    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+    def descend(
+        self, W: Array, V: Array, problem: RowProblem, measure: bool
+    ) -> tuple[Array, float]:
         return descend_dense(*self._form(V.dtype), self.complete, W, V, problem, measure)
 
     def row_sums(self, power: int) -> Array:
@@ -109,6 +111,13 @@ class Dense(Matrix):
     def times(self, factor: float) -> "Dense":
         exact, fast = (f._replace(scale=f.scale * factor) for f in (self._exact, self._fast))
         return Dense(exact, fast, self.complete, self.squares * factor * factor)
+
+    def tempered(self, power: float) -> "Dense":
+        forms = self._exact, self._fast
+        exact, fast = (
+            f if f.weights is None else f._replace(weights=f.weights**power) for f in forms
+        )
+        return Dense(exact, fast, self.complete, self.squares)
 
     def root(self, power: float, dtype: FloatType) -> "Dense":
         form = self._form(dtype)

@@ -108,11 +108,19 @@ class _Stored(Matrix):
             return transposed_product(by_columns, self.shape[0], V)
         return product(self._rows(V.dtype), V)
 
-    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+    def descend(
+        self, W: Array, V: Array, problem: RowProblem, measure: bool
+    ) -> tuple[Array, float]:
         rows = self._rows(V.dtype)
         if V.dtype not in self._groups:
             self._groups[V.dtype] = Groups.of(rows)
         return descend_sparse(rows, self._groups[V.dtype], self.complete, W, V, problem, measure)
+
+    def tempered(self, power: float) -> Self:
+        own = self._entries
+        stored, dense = (None if u is None else u**power for u in (own.weights, self._weights))
+        entries = Entries(own.csr, own.scale, stored)
+        return type(self)(entries, self._transposed, self.squares, self.complete, dense)
 
     def times(self, factor: float) -> Self:
         own = self._entries
@@ -218,7 +226,9 @@ class Sparse(_Stored):
             return solve_sparse(self._rows(), True, start, V, problem)
         return self._slabs(FLOAT64).solve_rows(start, V, problem)
 
-    def descend(self, W: Array, V: Array, problem: RowProblem, measure: bool) -> tuple[Array, float]:
+    def descend(
+        self, W: Array, V: Array, problem: RowProblem, measure: bool
+    ) -> tuple[Array, float]:
         if problem.loss.unit_denominator and self.complete:
             return super().descend(W, V, problem, measure)
         return self._slabs(V.dtype).descend(W, V, problem, measure)

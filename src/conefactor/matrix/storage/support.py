@@ -18,7 +18,7 @@ class Needs(NamedTuple):
     """What a fit asks of its storage."""
 
     model: Model = Model(FROBENIUS)
-    newton: bool = False  # that method reads whole columns of X
+    by_rows: str = ""  # "W", "H" or both: the factors whose rule reads whole rows or columns
     fixed_W: bool = False
     missing: bool = False
     weights: bool = False
@@ -32,13 +32,13 @@ class Support(NamedTuple):
     losses: tuple[type[Loss], ...] | None = None  # None: any
     missing: bool = True
     weights: bool = True
-    newton: bool = True
+    by_rows: str = "WH"
     terms: bool = True  # on_W, on_H and fixed_W
     coupled_rows: bool = True  # of W
 
 
-_IN_BLOCKS = Support("", "Load X into memory", weights=False, newton=False, coupled_rows=False)
-_ON_GPU = Support("", 'Pass device="cpu"', missing=False, weights=False, newton=False, terms=False)
+_IN_BLOCKS = Support("", "Load X into memory", weights=False, by_rows="W", coupled_rows=False)
+_ON_GPU = Support("", 'Pass device="cpu"', missing=False, weights=False, by_rows="", terms=False)
 
 STORAGES = {
     "memory": Support("in memory"),
@@ -60,8 +60,8 @@ def check_support(storage: str, needs: Needs) -> None:
         what = "Weights are"
     elif row.losses is not None and type(model.loss) not in row.losses:
         what = f"The loss {name_of(model.loss)!r} is"
-    elif needs.newton and not row.newton:
-        what = 'method="newton" is'
+    elif needs.by_rows not in row.by_rows:
+        what = 'The methods "cd" and "newton" are'
     elif not row.terms and (needs.fixed_W or not model.plain):
         what = "on_W, on_H and fixed_W are"
     elif not row.coupled_rows and model.W.couples_rows:
@@ -74,7 +74,7 @@ def check_support(storage: str, needs: Needs) -> None:
 def as_markdown() -> str:
     """The table, as the docs show it."""
     lines = [
-        '| X | losses | `missing` | `weights` | `method="newton"` | `on_W`, `on_H`, `fixed_W` |',
+        '| X | losses | `missing` | `weights` | methods `"cd"`, `"newton"` | `on_W`, `on_H`, `fixed_W` |',
         "|---|---|---|---|---|---|",
     ]
     for row in STORAGES.values():
@@ -82,8 +82,9 @@ def as_markdown() -> str:
             "all" if row.losses is None else "any beta" if Beta in row.losses else "Frobenius, KL"
         )
         cells = [
-            "yes" if yes else "no" for yes in (row.missing, row.weights, row.newton, row.terms)
+            "yes" if yes else "no" for yes in (row.missing, row.weights, row.by_rows, row.terms)
         ]
+        cells[2] = "for W only" if row.by_rows == "W" else cells[2]
         cells[-1] += "" if row.coupled_rows else ", unless they couple the rows of W"
         lines.append(f"| {row.place} | {losses} | {' | '.join(cells)} |")
     return "\n".join(lines)

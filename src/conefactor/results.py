@@ -19,6 +19,17 @@ if TYPE_CHECKING:
 
 StopReason = Literal["converged", "flat", "max_iter", "time_limit", "interrupted"]
 
+_ENDINGS = {
+    "converged": "converged",
+    "flat": "stopped on a flat loss",
+    "interrupted": "interrupted",
+}
+FLAT_ADVICE = (
+    "The loss is so flat that very different components fit almost equally well, so do not read "
+    "much into their details. A lower k, known components or an l1 penalty would pin them; a "
+    "smaller tol follows the drift further."
+)
+
 _SHOWN_COMPONENTS = 30  # in a notebook
 
 
@@ -60,6 +71,9 @@ class Factorization:
         options: the keyword arguments that repeat the fit, as JSON values; arrays are left out.
         row_names: X's row labels, if it had any.
         column_names: X's column labels, if it had any.
+        drifting: unless the fit converged, the components that were still moving.
+        kkt_residual: how far H is from the conditions for a minimum, where it is zero: the largest
+            angle, in radians, by which one more plain step would turn a component. NaN if unknown.
         stability: from ``consensus``, how well each component repeats over restarts, up to 1.
     """
 
@@ -77,6 +91,8 @@ class Factorization:
     row_names: tuple[str, ...] | None = None
     column_names: tuple[str, ...] | None = None
     stability: Floats | None = None
+    drifting: tuple[int, ...] = ()
+    kkt_residual: float = float("nan")
 
     @property
     def k(self) -> int:
@@ -85,7 +101,7 @@ class Factorization:
 
     @property
     def converged(self) -> bool:
-        """Whether the fit stopped because it no longer improved."""
+        """Whether the fit has settled: going on would change neither its loss nor its components."""
         return self.stop_reason == "converged"
 
     @property
@@ -149,8 +165,7 @@ class Factorization:
 
     def describe(self) -> str:
         """One line on the fit and how it ended."""
-        limited = self.stop_reason not in ("converged", "interrupted")
-        ending = f"stopped by {self.stop_reason}" if limited else self.stop_reason
+        ending = _ENDINGS.get(self.stop_reason, f"stopped by {self.stop_reason}")
         loss = self.loss if isinstance(self.loss, str) else f"beta={self.loss:g}"
         return (
             f"{self.W.shape[0]:,} x {self.H.shape[1]:,}, k={self.k}, {loss} loss, relative error "

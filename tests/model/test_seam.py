@@ -114,9 +114,12 @@ def own_parts(loss, X, W, H):
 @pytest.mark.parametrize("kind", [PseudoHuber, NegativeBinomial])
 def test_a_new_loss_is_minimised_or_refused(kind, method, form, gaps):
     X, loss = data(1000), kind(2000.0)  # far from the units inside a fit
-    X[::4, ::3] = np.nan if gaps else X[::4, ::3]
+    X[::4, ::3] = np.nan if gaps else 0
     options = {"loss": loss, "missing": "nan"}
-    accepting = {PseudoHuber: ("hals", "anls", "newton"), NegativeBinomial: ("mu", "newton")}
+    accepting = {
+        PseudoHuber: ("hals", "anls", "cd", "newton"),
+        NegativeBinomial: ("cd", "mu", "newton"),
+    }
     if method not in accepting[kind]:
         with pytest.raises(InputError, match=f"cannot fit the loss '{kind.__name__}'"):
             factorize(form(X), 3, method=method, **options)
@@ -130,7 +133,14 @@ def test_a_new_loss_is_minimised_or_refused(kind, method, form, gaps):
     np.testing.assert_allclose(solve_weights(form(X), fit.H, **options), fit.W, atol=1e-4)
 
 
-PAIRINGS = [(2, name) for name in RULES] + [(1, "mu"), (1, "newton"), (0, "mu"), (0, "newton")]
+PAIRINGS = [(2, name) for name in RULES] + [
+    (1, "mu"),
+    (1, "newton"),
+    (0, "mu"),
+    (0, "newton"),
+    (1, "cd"),
+    (0, "cd"),
+]
 PAIRINGS += [(2, ("mu", "hals")), (2, ("anls", "newton")), (1, ("newton", "mu"))]
 
 
@@ -181,7 +191,7 @@ def test_constraints_on_both_factors_are_kept_at_a_minimum(method, loss, gaps):
     np.testing.assert_allclose(solve_weights(X, fit.H, **options), fit.W, atol=1e-6)
 
 
-@pytest.mark.parametrize("method", ["hals", "mu", "newton"])
+@pytest.mark.parametrize("method", ["hals", "cd", "mu", "newton"])
 def test_each_factor_has_its_own_rule_and_constraint(method):
     X = data()
     with pytest.raises(InputError, match=r"cannot keep the constraint on W.*'anls'"):

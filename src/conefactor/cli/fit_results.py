@@ -47,6 +47,8 @@ def write_fit(folder: Path, fit: "Factorization", source: str, **more: JSON) -> 
         "relative_error": float(fit.relative_error),
         "converged": fit.converged,
         "stop_reason": fit.stop_reason,
+        "drifting": fit.drifting,
+        "kkt_residual": fit.kkt_residual if isfinite(fit.kkt_residual) else None,
         "n_iter": fit.n_iter,
         "shares": fit.shares.tolist(),
         "stability": None if fit.stability is None else fit.stability.tolist(),
@@ -86,4 +88,8 @@ def show_fit(fit: "Factorization", output: Path) -> None:
             say(f"  {name:13}{share:6.1%}  {', '.join(' '.join(n[:24].split()) for n in top)}")
         if fit.k > _SHOWN_COMPONENTS:
             say(f"  and {fit.k - _SHOWN_COMPONENTS} more")
+    if fit.stop_reason == "flat":
+        from conefactor.results import FLAT_ADVICE
+
+        say(f"Still drifting: component {', '.join(map(str, fit.drifting))}. {FLAT_ADVICE}")
     show_written(output)

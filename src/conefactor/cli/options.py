@@ -54,7 +54,7 @@ class Model:
     l1_h: Annotated[float, Option(min=0, help="L1 penalty on H, for sparse parts.")] = 0
     l2_w: Annotated[float, Option(min=0, help="L2 penalty on W.")] = 0
     l2_h: Annotated[float, Option(min=0, help="L2 penalty on H.")] = 0
-    method: Annotated[str | None, Option(help="hals, anls, mu or newton.")] = None
+    method: Annotated[str | None, Option(help="hals, anls, cd, mu or newton.")] = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,7 +19,7 @@ from conefactor.fit.factorize import solve
 from conefactor.fit.init import STARTS
 from conefactor.fit.settings import Init, Settings
 from conefactor.fit.solve_weights import solve_weights
-from conefactor.fit.stopping import WINDOW
+from conefactor.fit.trajectory import WINDOW
 from conefactor.matrix.input.checks import Shape, checked_factor
 from conefactor.matrix.prepare import Prepared
 from conefactor.model import Loss
@@ -89,6 +89,8 @@ class DropIn(ConeEstimator):
         self._keep(fit.H)
         self.n_iter_ = fit.n_iter
         self.dead_components_ = np.array(fit.dead, np.intp)
+        self.stop_reason_ = fit.stop_reason
+        self.drifting_components_ = np.array(fit.drifting, np.intp)
         self.redundant_components_ = np.array(fit.redundant, np.intp)
         if fit.loss == "frobenius":  # from the norm, whose square may be out of range
             norm = math.sqrt(data.stats.squares) / data.stats.scale
@@ -174,7 +176,7 @@ class DropIn(ConeEstimator):
         return solve(data, self._n_components, settings, 1, seed, _say if self.verbose else None)
 
     def _warn_if_cut_short(self, fit: Factorization) -> None:
-        if fit.n_iter < self.max_iter or self.tol == 0:
+        if fit.stop_reason != "max_iter" or self.tol == 0:
             return
         distance = ""
         last = fit.loss_history[-1 - WINDOW :].tolist()

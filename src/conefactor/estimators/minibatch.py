@@ -20,8 +20,6 @@ from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import Prepared
 from conefactor.results import Factorization
 
-MOST_BATCHES = 3  # a whole pass has to gain what this many batches would, at most
-
 
 class MiniBatchNMF(DropIn):
     """NMF from batches of rows, in place of ``sklearn.decomposition.MiniBatchNMF``.
@@ -32,7 +30,6 @@ class MiniBatchNMF(DropIn):
 
     Args:
         batch_size: the rows of one of ``fit``'s batches.
-        tol: the share of the objective that a batch must gain; a whole pass, up to 3 times that.
         max_no_improvement: ``fit`` goes over to whole passes once this many batches in a row have
             not lowered the smoothed loss. None reads every batch first.
         max_iter: the most passes over X.
@@ -143,7 +140,6 @@ class MiniBatchNMF(DropIn):
             patience = options.count(self.max_no_improvement, "max_no_improvement")
         m = data.matrix.shape[0]
         batches = -(-m // pace.size)
-        settings = replace(settings, tol=settings.tol * min(batches, MOST_BATCHES))
         with all_cores():
             start, read = one_pass(data, self._n_components, settings, seed, pace, patience)
             if start is None:

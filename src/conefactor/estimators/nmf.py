@@ -29,7 +29,7 @@ class NMF(DropIn):
             ``"basis_change"``, or ``"custom"`` with ``fit(X, W=W, H=H)``. None picks a good one.
         solver: ``"cd"`` (Frobenius only) or ``"mu"``. Both run the fastest rule for the loss.
         beta_loss: ``"frobenius"``, ``"kullback-leibler"``, ``"itakura-saito"`` or a beta.
-        tol: stop once iterations lower the objective by less than this share of it.
+        tol: the share of the objective that may be left to gain. Components must have settled too.
         max_iter: the most iterations.
         random_state: a seed or a generator. With None, a fit repeats exactly, unless ``init`` is
             ``"random"`` or ``"nndsvdar"``.
@@ -42,6 +42,8 @@ class NMF(DropIn):
         components_: H, k x n; largest first, unless you supplied them.
         n_components_, n_iter_, n_features_in_, feature_names_in_: as in scikit-learn.
         reconstruction_err_: the root of twice the loss, without penalties.
+        stop_reason_: ``"converged"``, ``"flat"`` or ``"max_iter"``, as for ``factorize``.
+        drifting_components_: unless it converged, those that were still moving.
         dead_components_: the numbers of the components that are zero.
         redundant_components_: those that the others can stand in for.
 

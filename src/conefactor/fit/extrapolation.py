@@ -6,7 +6,8 @@ FIRST, LEAST, MOST = 0.4, 0.2, 0.95
 class Extrapolation:
     """A momentum between 0 and 1, which climbs while steps succeed and is cut when one fails."""
 
-    def __init__(self) -> None:
+    def __init__(self, boldness: float) -> None:
+        self._boldness = boldness
         self._momentum = FIRST
         self._failures = 0  # overshoots in a row
         self._overshot = False
@@ -28,8 +29,9 @@ class Extrapolation:
         """
         if self._overshot:
             self._failures = 0
-        raised = min(MOST, 1 - 1 / (1 / (1 - self._momentum) + 0.4))
-        self._momentum = min(raised, max(_shrinkage(objectives, noise), self._momentum / 1.3))
+        raised = min(MOST, 1 - 1 / (1 / (1 - self._momentum) + 0.4 * self._boldness))
+        rate = _shrinkage(objectives, noise) ** (1 / self._boldness)
+        self._momentum = min(raised, max(rate, self._momentum / 1.3))
 
     def failed(self) -> None:
         self._momentum = max(LEAST, 2 * self._momentum - 1)

@@ -79,8 +79,8 @@ def factorize(
             map, an HDF5 or Zarr array, a backed AnnData or a Dask array. It is never changed.
         k: the number of components, fixed ones included.
         loss: ``"frobenius"``, ``"kl"`` (counts), ``"is"`` (power spectra), a beta or a ``Loss``.
-        method: ``"hals"``, ``"anls"``, ``"mu"`` or ``"newton"``, or a pair of them for W and H.
-            By default, the fastest that serves.
+        method: ``"hals"``, ``"anls"``, ``"cd"``, ``"mu"`` or ``"newton"``, or a pair of them for W
+            and H. By default, the fastest that serves.
         init: ``"nndsvd"``, ``"nndsvda"``, ``"nndsvdar"``, ``"spa"``, ``"downdating"``,
             ``"basis_change"``, ``"random"``, or your own ``(W, H)``, either of which may be None.
         missing: ``"nan"`` to leave out NaN entries; ``"zeros"`` to leave out a dense X's zeros,
@@ -91,9 +91,10 @@ def factorize(
         l1, l2: penalties, each a number for both factors or a pair for W and H.
         on_W, on_H: further penalties and at most one constraint, alone or in a list. Those on H see
             its transpose. Components then stay in the order that the start gave them.
-        restarts: how many runs to take the best of. All but the first start at random.
+        restarts: how many runs to take the best of. All but the first start at random, and each
+            tries more moves out of its local minimum than a single run would.
         seed: for every random choice; None draws a fresh one.
-        tol: stop once iterations lower the objective by less than this share of it.
+        tol: the share of the objective that may be left to gain. Components must have settled too.
         max_iter: the most iterations of one run.
         time_limit: seconds after which the best fit so far is finished and returned.
         device: ``"cpu"``, ``"cuda"`` or ``"dask"``; by default, where X is. A CuPy array, CuPy

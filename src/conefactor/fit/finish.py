@@ -19,7 +19,7 @@ from conefactor.kernels.device import row_runs
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import FROBENIUS, Factor, Loss
 from conefactor.model.losses import name_of
-from conefactor.results import Factorization, StopReason
+from conefactor.results import Factorization
 
 CANCELLED = 1e-9  # an error this far below ‖X‖² has too few digits left, and is summed directly
 
@@ -48,6 +48,9 @@ def _components(problem: Problem, run: Run) -> Array:
         V[factor_floor(V.dtype) >= V] = 0
         if V.itemsize == 8:  # its floor is far below what rounding leaves of a feature's sum
             V[1e-17 * V.max(axis=1, keepdims=True) >= V] = 0
+    elif problem.model.loss.degree < 1 and problem.model.V.plain:
+        # Tiny entries count here. But a feature that was never seen must not count in ``transform``.
+        V[X.T.row_sums(1) == 0] = 0
     if dead:
         V[:, dead] = 0
     V = _with_known(
@@ -63,17 +66,17 @@ def finish(problem: Problem, run: Run, options: Mapping[str, object]) -> Factori
     If interrupted, before or now, it keeps the weights that it has. The run's arrays are used up,
     and freed early if the caller keeps no hold of them.
     """
-    model, history, reason = problem.model, run.history, run.reason
+    model = problem.model
     V = _components(problem, run)
     W = Factor(_with_known(problem, run.W, problem.fixed.W, problem.units.W))
-    del run
+    run = run._replace(W=np.empty(0), V=np.empty(0))
     try:
-        if reason != "interrupted":
+        if run.reason != "interrupted":
             W = best_weights(problem.data.matrix, V, model.loss, model.W, W.values)
     except KeyboardInterrupt:
-        reason = "interrupted"
+        run = run._replace(reason="interrupted")
     W = W if W.values.itemsize == 8 else Factor(W.values.astype(np.float64))
-    fit = _result(problem, W, Factor(V), history, reason, options)
+    fit = _result(problem, W, Factor(V), run, options)
     _warn_of_dead(problem, fit)
     return fit
 
@@ -82,7 +85,7 @@ def finish_start(problem: Problem, H: Array, options: Mapping[str, object]) -> F
     """The result for components that were found without the loop, in the order that they have."""
     V = np.ldexp(H.astype(problem.data.dtype), problem.units.V, dtype=np.float64).T
     W = best_weights(problem.data.matrix, V, problem.model.loss, problem.model.W)
-    return _result(problem, W, Factor(V), [], "converged", options)
+    return _result(problem, W, Factor(V), Run(W.values, V, [], "converged"), options)
 
 
 def _exported(problem: Problem, F: Array, order: list[int], power: int) -> Array:
@@ -105,8 +108,7 @@ def _result(
     problem: Problem,
     W: Factor,
     V: Factor,
-    history: list[float],
-    reason: StopReason,
+    run: Run,
     options: Mapping[str, object],
 ) -> Factorization:
     data, loss, units = problem.data, problem.model.loss, problem.units
@@ -124,11 +126,13 @@ def _result(
         divergence=max(divergence, 0.0) * unit if divergence and whole else 0.0,
         relative_error=math.sqrt(error / whole) if whole else 0.0,
         # A coarser precision's last values may lie a rounding error below a finer one's first.
-        loss_history=np.maximum.accumulate([0.0, *history[::-1]])[:0:-1] * unit,
-        stop_reason=reason,
-        n_iter=len(history),
+        loss_history=np.maximum.accumulate([0.0, *run.history[::-1]])[:0:-1] * unit,
+        stop_reason=run.reason,
+        n_iter=len(run.history),
         dead=_places(dead, order),
         redundant=_places(redundant, order),
+        drifting=_places(run.drifting, order),
+        kkt_residual=run.kkt_residual,
         options=dict(options),
         row_names=data.row_names,
         column_names=data.column_names,
@@ -155,5 +159,8 @@ def size_order(fit: Factorization, fixed: int = 0) -> list[int]:
 
 def reordered(fit: Factorization, order: list[int]) -> Factorization:
     """The fit with its components in this order."""
-    dead, redundant = _places(fit.dead, order), _places(fit.redundant, order)
-    return replace(fit, W=fit.W[:, order], H=fit.H[order], dead=dead, redundant=redundant)
+    dead, redundant, drifting = (
+        _places(cs, order) for cs in (fit.dead, fit.redundant, fit.drifting)
+    )
+    W, H = fit.W[:, order], fit.H[order]
+    return replace(fit, W=W, H=H, dead=dead, redundant=redundant, drifting=drifting)

@@ -128,7 +128,7 @@ def iterate(
 ) -> Run:
     """Improve the start, moving on to the next precision when one is used up."""
     precision = Refinement(precisions)
-    extrapolation = Extrapolation()
+    extrapolation = Extrapolation(min(rules.W.boldness, rules.V.boldness))
     factors = _Alternation(X, rules, start, precision.current)
     del start  # unless the caller holds it, its memory is free once the loop has moved on
     path = Trajectory(X.device.xp, watches_turns=not stopping.rough)

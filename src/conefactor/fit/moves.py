@@ -94,9 +94,10 @@ class Splits:
 
     def __init__(self, X: Matrix, factors: Factors, model: Model, rng: np.random.Generator) -> None:
         xp = self._xp = X.device.xp
-        W, V = factors
+        W, V = (xp.asarray(F, order="F") for F in factors)  # sums of columns are quicker so
         rows, columns = (
-            xp.asarray(s * s, W.dtype)[:, None] for s in even_scales(factors, model.loss)
+            xp.asarray((s / s.min()) ** 2, W.dtype)[:, None]
+            for s in even_scales(Factors(W, V), model.loss)
         )
         self._b = xp.asarray(rng.random(V.shape[::-1], np.float32) - 0.5, V.dtype).T
         for _ in range(POWER_STEPS):
@@ -119,8 +120,7 @@ class Splits:
         xp, tiny = self._xp, np.finfo(F.dtype).tiny
         masses = F.sum(axis=0) + tiny
         A -= xp.einsum("ic,ic->c", A, F) / masses
-        A /= xp.maximum(A.max(axis=0), -A.min(axis=0)) + tiny  # so that its squares are in range
-        A /= (xp.einsum("ic,ic->c", A * A, F) / masses) ** 0.5 + 1e-15
+        A /= (xp.einsum("ic,ic->c", A * A, F) / masses) ** 0.5 + 1e-18
         return xp.minimum(xp.maximum(A, -1, out=A), 1)
 
     def split(self, factors: Factors, whole: int, spare: int) -> Factors:
@@ -136,7 +136,7 @@ def _residual(X: Matrix, W: Array, V: Array, U: Array) -> Array:
     """``(X - W Vᵀ) @ U``, over the observed entries."""
     if not X.complete:
         return X.residual_product(W, V, U, FROBENIUS)[0]
-    return X.matmul(U) - W @ (V.T @ U)
+    return X.device.xp.asarray(X.matmul(U), order="F") - ((U.T @ V) @ W.T).T
 
 
 def reseeded(X: Matrix, factors: Factors, dead: list[int], positive: bool) -> Factors:

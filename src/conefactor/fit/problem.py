@@ -9,7 +9,7 @@ import numpy as np
 from conefactor.arrays import Array
 from conefactor.errors import InputError
 from conefactor.fit import options
-from conefactor.fit.precision import Precision, precisions_for
+from conefactor.fit.precision import DOUBLE, Precision, precisions_for
 from conefactor.fit.rules import Rules, SomeRule, rule_for
 from conefactor.fit.rules.anls import ANLS
 from conefactor.fit.rules.newton import Newton
@@ -172,4 +172,6 @@ def make_problem(data: Prepared, k: int, settings: Settings) -> Problem:
     rules = _rules(data, settings, Model(loss, on_W, on_V).in_units(units))
     stopping = _stopping(data, settings, rules)
     precisions = precisions_for(data, rules)
+    if loss.degree < 1 and not all(F is None or F.all() for F in (start.W, start.H)):
+        precisions = [DOUBLE]  # the curvature at a model of zero would overflow float32
     return Problem(data, k, settings, units, rules, precisions, stopping, start, fixed)

@@ -65,6 +65,10 @@ def _by_least_squares(X: Matrix, V: Factor, rule: ANLS, start: Array | None) -> 
     return Factor(W, cross=float(xp.einsum("ic,ic->", parts.P, W))), failures
 
 
+def _objective(X: Matrix, W: Array, V: Array, rule: Newton) -> float:
+    return X.divergence(W, V, rule.loss) + rule.model.penalty(Factor(W))
+
+
 def _by_newton(X: Matrix, V: Array, rule: Newton, start: Array | None) -> tuple[Factor, int]:
     def solve(F: Factor) -> tuple[Array, int]:
         return X.solve_rows(F.values, V, rule.row_problem(F, NEWTON_STEPS))
@@ -77,6 +81,11 @@ def _by_newton(X: Matrix, V: Array, rule: Newton, start: Array | None) -> tuple[
     unique = start is not None and rule.loss.strictly_convex and X.complete and independent(gram(V))
     problem = rule.row_problem(Factor(V), NEWTON_STEPS)  # l1 and l2 are the same at any factor
     W, failures = X.solve_rows(start if unique or rule.model.fixed else None, V, problem)
+    if start is not None and not rule.loss.strictly_convex:
+        # The local minimum that is reached from scratch may be the worse one.
+        before, after = (_objective(X, F, V, rule) for F in (start.astype(np.float64), W))
+        if not after <= before:
+            W, failures = X.solve_rows(start, V, problem)
     return Factor(W), failures
 
 
@@ -86,7 +95,7 @@ def best_weights(
     """The optimal W for V, both float64.
 
     A start holds any fixed columns. Otherwise it only saves time, and a plain model does not use it
-    where it could change the answer.
+    where it could change the answer, unless that would leave W worse than the start.
     """
     if start is not None and not model.plain:
         start = start.astype(np.float64, copy=False)

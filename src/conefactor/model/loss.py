@@ -45,7 +45,7 @@ class Loss(EntryLoss):
 
     def fits_float32(self, least_positive: float) -> bool:
         """Whether the formulas are accurate in float32, for entries from this one up to 1."""
-        return 0 <= self.degree <= 3 and (self.degree >= 1 or least_positive > 1e-25)
+        return 0 <= self.degree <= 3 and (self.degree >= 1 or least_positive > 1e-11)
 
     def in_units(self, power: int) -> Self:
         """The same loss, for X times 2 to this power."""

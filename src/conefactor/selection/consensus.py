@@ -75,7 +75,9 @@ def _refitted(problem: Problem, H: Array) -> Factorization:
     W = on_host(
         solve_weights(problem.data, H, loss=settings.loss, l1=l1, l2=l2, on_W=settings.on_W)
     )
-    settings = dataclasses.replace(settings, init=(W + lift * W.mean(axis=0), H))
+    settings = dataclasses.replace(
+        settings, init=(W + lift * W.mean(axis=0), H), tol=10 * settings.tol
+    )
     if settings.time_limit is not None:
         left = max(problem.stopping.deadline - time.monotonic(), 0.0)
         settings = dataclasses.replace(settings, time_limit=left)
@@ -101,7 +103,8 @@ def consensus(
     Args:
         X, k, loss, seed: as for ``factorize``.
         restarts: how many runs to compare. The first starts from ``init``, the others at random.
-        tol: as for ``factorize``, but finer: a run that halts on a saddle agrees with no other.
+        tol: the restarts stop when they gain less than this share of the objective; one that halts
+            on a saddle agrees with no other. The refit converges as ``factorize`` does at 10 tol.
         checkpoint: a folder that keeps finished runs, so that the same call resumes after a kill.
         progress: called with the number of runs done and the number in all.
         **options: any other option of ``factorize``. ``time_limit`` is for the whole call.
@@ -147,6 +150,7 @@ def consensus(
     return dataclasses.replace(
         fit,
         stop_reason="time_limit" if sweep.cut_short else fit.stop_reason,
-        options=fit.options | {"init": start, "restarts": len(runs), "seed": seed},
+        options=fit.options
+        | {"init": start, "tol": float(tol), "restarts": len(runs), "seed": seed},
         stability=matching.stability(runs) * final.any(axis=1),
     )

@@ -50,7 +50,9 @@ def descend(
         if budget := (stopping.max_iter - len(steps)) // (len(volumes) - stage):
             tol = stopping.tol * volume.weight / (volume.weight + floor)
             rules = default_rules(Model(FROBENIUS, on_W, FactorModel((volume,))))
-            run = iterate(X, run.factors, rules, Stopping(tol, budget, X.squares), [DOUBLE])
+            run = iterate(
+                X, run.factors, rules, Stopping(tol, budget, X.squares, rough=True), [DOUBLE]
+            )
             steps += run.history
         if run.reason == "interrupted":
             raise KeyboardInterrupt

@@ -43,6 +43,7 @@ BLUR = 0.02  # of even weights, mixed in so that none starts at zero
 WEIGHT_MOMENTUM = 0.6
 SETTLED = 0.002  # a batch's W is done when a step moves it by this share
 LIFT, SPARSE_LIFT = 0.01, 0.3  # of a feature's typical entry in V
+WANDER = 32  # how far a component's largest entry may go from 1, either way
 FADED = 1e-14  # a component this small, in units where the largest began near 1, is zero
 UNUSED = 1e-12  # of the most used component's part in the sum
 
@@ -104,6 +105,8 @@ class Stream(ABC, Generic[Parts]):
         total = self._added(parts, old, new, X.complete)
         self._remember(total, on_V)
         self._V = self._rule_for(X, on_V).improve(self._V, total, 0.0).at_rest()
+        if not model.penalised:
+            self._keep_scale(X, rule)
         return parts.divergence / data.size(self._loss)
 
     def _rule_for(self, X: Matrix, model: FactorModel) -> Rule[Parts]:
@@ -129,8 +132,21 @@ class Stream(ABC, Generic[Parts]):
         W, self._V = (rule.begin(X, F.astype(factors.V.dtype)) for F in renewed)
         return W
 
+    def _keep_scale(self, X: Matrix, rule: Rule[Parts]) -> None:
+        """Bring back a component whose size has wandered. Nothing else holds it, and it adds up."""
+        peaks = self._V.values.max(axis=0)
+        wandered = (peaks > FADED) & ((peaks > WANDER) | (peaks < 1 / WANDER))
+        if wandered.any():
+            scales = 1 / np.where(wandered, peaks, 1)
+            self._V = rule.begin(X, self._V.values * scales)
+            self._rescale(scales)
+
     def _as_start(self, V: Array, data: Prepared) -> Array:
         return V
+
+    @abstractmethod
+    def _rescale(self, scales: Array) -> None:
+        """Make the sum fit a V whose columns were multiplied by these."""
 
     @abstractmethod
     def _weights(self, X: Matrix, rule: Rule[Parts], steps: int) -> Factor:
@@ -167,6 +183,10 @@ class _LeastSquares(Stream[NormalEquations]):
     def _remember(self, parts: NormalEquations, model: FactorModel) -> None:
         bound = model.bound(self._V)
         self._P, self._G = bound.added_to(parts.P - bound.l1, parts.G.copy())
+
+    def _rescale(self, scales: Array) -> None:
+        self._P = self._P / scales
+        self._G = self._G / np.outer(scales, scales)
 
     def _use(self) -> Array:
         return self._G.diagonal()
@@ -224,6 +244,9 @@ class _Multiplicative(Stream[GradientParts]):
         self._denominator: Array = parts.denominator + l1
         if l2:
             self._denominator = self._denominator + l2 * self._V.values
+
+    def _rescale(self, scales: Array) -> None:
+        self._denominator = self._denominator / scales
 
     def _use(self) -> Array:
         use: Array = self._denominator.sum(axis=0)

@@ -25,6 +25,7 @@ class NormalEquations(NamedTuple):
 class ANLS(Rule[NormalEquations]):
     single_precision = False
     keeps_constraints = True
+    boldness = 2
 
     @classmethod
     def takes(cls, loss: Loss) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from conefactor.arrays import Array
 from conefactor.fit.rules.rule import Rule
-from conefactor.kernels.cpu.row_descent import overshoot
+from conefactor.kernels.cpu.descent_passes import overshoot
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import Factor, Loss

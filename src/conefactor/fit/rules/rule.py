@@ -28,6 +28,7 @@ class Rule(ABC, Generic[Parts]):
     needs_positive_start: ClassVar[bool] = False  # a zero would stay a zero
     single_precision: ClassVar[bool] = True  # whether the rule can work in float32
     keeps_constraints: ClassVar[bool] = False
+    boldness: ClassVar[float] = 1  # how soon and how far its momentum may climb
     by_rows: ClassVar[bool] = False  # it reads whole rows of X, in a kernel that only the CPU has
 
     def __init__(self, device: Device, loss: Loss, model: FactorModel) -> None:

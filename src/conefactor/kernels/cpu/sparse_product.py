@@ -44,7 +44,7 @@ def _copy(queue: Integers, A: Array, out: Array, rows: int) -> None:
     release(tiles)
 
 
-def _aligned_rows(n: int, k: int, dtype: FloatType) -> Array:
+def aligned_rows(n: int, k: int, dtype: FloatType) -> Array:
     """An empty n x k array whose rows straddle no more cache lines than they must."""
     size = k * dtype.itemsize
     stride = -(-size // LINE) * LINE if size > LINE // 2 else 1 << (size - 1).bit_length()
@@ -58,7 +58,7 @@ def row_major(V: Array) -> Array:
     if V.strides[1] == V.itemsize:
         return V
     n, k = V.shape
-    out = _aligned_rows(n, k, V.dtype)
+    out = aligned_rows(n, k, V.dtype)
     work = n * (k + 16) * 50
     rows = block_size(n, work, 64)
     _copy(-(-n // rows), work, np.asfortranarray(V), out, rows)

@@ -141,7 +141,7 @@ release: Callable[[Pointer[Item]], None] = declare(_release, types.void)
 
 def _transposed(b: ir.IRBuilder, rows: list[ir.Value]) -> list[ir.Value]:
     side = len(rows)
-    for bit in (1 << level for level in range(side.bit_length() - 1)):
+    for bit in (1 << level for level in reversed(range(side.bit_length() - 1))):
         low = [side + n - bit if n & bit else n for n in range(side)]
         high = [side + n if n & bit else n + bit for n in range(side)]
         for q in (q for q in range(side) if not q & bit):
@@ -156,14 +156,18 @@ def gather_square(
 ) -> None:
     """``out[p * stride][q] = A[rows[q], j + p]``, for p and q below the lanes of one register.
 
-    The array's rows are contiguous. Entries past their end count as zero.
+    The array's rows are contiguous. Past their end, ``out`` gets zeros or nothing.
     """
     register = out.type.pointee
     count = b.sub(A.shape[1], j)
     starts = [A.at(b, b.load(b.gep(rows, [I64(q)])), j) for q in range(register.count)]
     loaded = [as_vector(b, _access(b, start, register.count, count), register) for start in starts]
-    for p, vector in enumerate(_transposed(b, loaded)):
-        b.store(vector, b.gep(out, [b.mul(stride, I64(p))]))
+    few = register.count // 4  # these take a third of the shuffles
+    with b.if_else(b.icmp_signed("<=", count, I64(few))) as branches:
+        for branch, kept in zip(branches, (few, register.count), strict=True):
+            with branch:
+                for p, vector in enumerate(_transposed(b, list(loaded))[:kept]):
+                    b.store(vector, b.gep(out, [b.mul(stride, I64(p))]))
 
 
 @Primitive[[Array, int, int, Pointer[Vector], int, float], None](types.void)

@@ -8,7 +8,7 @@ import numpy as np
 from conefactor.arrays import Array, FloatType, Integers
 from conefactor.kernels.cpu.dense_gradient import BOTH, NUMERATOR, RESIDUAL, gradient
 from conefactor.kernels.cpu.dense_product import product
-from conefactor.kernels.cpu.row_descent import descend_dense
+from conefactor.kernels.cpu.descent_passes import descend_dense
 from conefactor.kernels.cpu.row_solver import RowProblem, solve_dense
 from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex
 from conefactor.model import Loss

@@ -8,7 +8,7 @@ from scipy.sparse import csc_array, csr_array
 
 from conefactor.arrays import FLOAT64, Array, FloatType, Integers
 from conefactor.kernels.cpu.csr import Rows
-from conefactor.kernels.cpu.row_descent import Groups, descend_sparse
+from conefactor.kernels.cpu.descent_passes import Grouping, descend_sparse
 from conefactor.kernels.cpu.row_solver import RowProblem, solve_sparse
 from conefactor.kernels.cpu.sparse_gradient import column_sums, gradient
 from conefactor.kernels.cpu.sparse_product import product, scatters_better, transposed_product
@@ -87,7 +87,7 @@ class _Stored(Matrix):
         self.shape = entries.csr.shape[::-1] if transposed else entries.csr.shape
         self.squares = squares
         self.complete = complete
-        self._groups: dict[FloatType, Groups] = {}
+        self._groups: dict[tuple[FloatType, int], Grouping] = {}
 
     @cached_property
     def T(self) -> Self:
@@ -112,9 +112,10 @@ class _Stored(Matrix):
         self, W: Array, V: Array, problem: RowProblem, measure: bool
     ) -> tuple[Array, float]:
         rows = self._rows(V.dtype)
-        if V.dtype not in self._groups:
-            self._groups[V.dtype] = Groups.of(rows)
-        return descend_sparse(rows, self._groups[V.dtype], self.complete, W, V, problem, measure)
+        key = V.dtype, V.shape[1]
+        if key not in self._groups:
+            self._groups[key] = Grouping.of(rows, V.shape[1])
+        return descend_sparse(rows, self._groups[key], self.complete, W, V, problem, measure)
 
     def tempered(self, power: float) -> Self:
         own = self._entries

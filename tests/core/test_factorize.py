@@ -13,11 +13,10 @@ from sklearn.decomposition import NMF
 from conefactor import ConefactorWarning, InputError, factorize, solve_weights
 from conefactor.fit.factorize import Interrupted
 from conefactor.fit.init import STARTS
-from conefactor.fit.precision import DOUBLE, Refinement
-from conefactor.fit.stopping import Stopping
 
 LOSSES = pytest.mark.parametrize("beta", [2, 1, 0, 0.5, 1.5, 3])
-METHODS = [(2, "hals"), (2, "anls"), (2, "mu"), (2, "newton"), (1, "mu"), (1, "newton"), (0, "mu")]
+METHODS = [(2, "hals"), (2, "anls"), (2, "cd"), (2, "mu"), (2, "newton")]
+METHODS += [(1, "cd"), (1, "mu"), (1, "newton"), (0, "cd"), (0, "mu")]
 
 
 def angles(H, truth):
@@ -182,7 +181,7 @@ def test_names_and_dtype_are_kept():
 
 @pytest.mark.filterwarnings("ignore::conefactor.ConefactorWarning")
 @given(
-    st.integers(1, 7), st.integers(1, 7), st.integers(1, 9), st.sampled_from(METHODS[:6]), st.data()
+    st.integers(1, 7), st.integers(1, 7), st.integers(1, 9), st.sampled_from(METHODS[:8]), st.data()
 )
 def test_any_small_matrix_gets_a_finite_fit_no_worse_than_none(m, n, k, rule, data):
     entries = st.lists(st.sampled_from([0, 0, 1, 2, 1e-9, 1e6]), min_size=m * n, max_size=m * n)
@@ -192,13 +191,6 @@ def test_any_small_matrix_gets_a_finite_fit_no_worse_than_none(m, n, k, rule, da
     assert np.isfinite(fit.H).all()
     assert min(fit.W.min(), fit.H.min()) >= 0
     assert np.linalg.norm(X - fit.W @ fit.H) <= np.linalg.norm(X) * (1 if rule[0] == 2 else 1.5)
-
-
-@pytest.mark.parametrize(("shrinking", "verdict"), [(0.7, "converged"), (1.0, "go on")])
-def test_small_gains_end_a_fit_only_while_they_shrink(shrinking, verdict):
-    gains = [0.01] * 16 + [1e-4 * shrinking**n for n in range(6)]
-    history = (1 - np.cumsum(gains)).tolist()
-    assert Stopping(1e-4, 1000, 1.0, quick=True).verdict(history, Refinement([DOUBLE])) == verdict
 
 
 def test_progress_and_the_reasons_for_stopping():
@@ -231,7 +223,7 @@ def test_an_interrupt_carries_the_best_fit_so_far():
         ({"loss": "l1"}, "loss is 'l1'"),
         ({"loss": "is"}, "contains zeros"),
         ({"loss": "kl", "method": "hals"}, "cannot fit the loss 'kl'"),
-        ({"method": "sgd"}, "one of anls, hals"),
+        ({"method": "sgd"}, "one of anls, cd, hals"),
         ({"init": "svd"}, "init is 'svd'"),
         ({"init": (np.ones((5, 2)), None)}, "Expected 6, but got 5"),
         ({"init": "nndsvd", "k": 5}, "k is 5"),

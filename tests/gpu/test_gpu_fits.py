@@ -64,8 +64,8 @@ def test_a_fit_reaches_the_cpus_loss(device, size, layout, loss, options):
     X = stored_as(planted(size((12, 9), (900, 400)), size(2, 5)) + (loss == "is"), layout)
     options = {"k": size(2, 5), "loss": loss, "tol": size(1e-4, 1e-6), **options}
     fit = factorize(X, device="cuda", **options)
-    wanted = factorize(X, **options)
-    assert fit.converged
+    wanted = factorize(X, **{"method": None if loss == "frobenius" else "mu"} | options)
+    assert fit.stop_reason == wanted.stop_reason != "max_iter"
     assert type(fit.W) is type(fit.H) is np.ndarray
     assert fit.divergence == pytest.approx(wanted.divergence, rel=1e-4)
     assert fit.relative_error == pytest.approx(wanted.relative_error, rel=1e-2)
@@ -206,6 +206,7 @@ def test_choosing_k_and_consensus(device, size, layout, loss, tmp_path):
     host = stored_as(planted(size((7, 9), (200, 300)), mean=50), layout)
     X = to_cupy(device, host)
     options = {"loss": loss, "restarts": 2, "max_iter": size(3, 100)}
+    options["method"] = "mu" if loss == "kl" else None  # the GPU's default
     chosen, wanted = (select_rank(A, [2], **options) for A in (X, host))
     assert chosen.scores[0].held_out_error == pytest.approx(wanted.scores[0].held_out_error, 1e-2)
     fit = consensus(X, 2, checkpoint=tmp_path, **options)
@@ -350,7 +351,9 @@ def test_an_array_on_another_gpu(stand_in, monkeypatch):
 
 
 @pytest.mark.parametrize(("loss", "waits", "launches"), [("frobenius", 2, 2), ("kl", 1, 4)])
-def test_an_iteration_waits_for_the_gpu_at_most_twice(stand_in, loss, waits, launches):
+def test_an_iteration_waits_for_the_gpu_at_most_twice_but_for_the_stopping_test(
+    stand_in, loss, waits, launches
+):
     counts = []
 
     def count(*_):
@@ -358,4 +361,5 @@ def test_an_iteration_waits_for_the_gpu_at_most_twice(stand_in, loss, waits, lau
 
     X = planted((9, 7))
     factorize(X, 2, loss=loss, max_iter=4, device="cuda", progress=count)
-    assert np.diff(counts, axis=0).max(axis=0).tolist() == [waits, launches]
+    steps = np.diff(counts, axis=0).tolist()
+    assert steps == [[waits, launches], [waits + 1, launches], [waits, launches]]

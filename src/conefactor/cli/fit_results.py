@@ -48,7 +48,7 @@ def write_fit(folder: Path, fit: "Factorization", source: str, **more: JSON) -> 
         "converged": fit.converged,
         "stop_reason": fit.stop_reason,
         "drifting": fit.drifting,
-        "kkt_residual": fit.kkt_residual if isfinite(fit.kkt_residual) else None,
+        "kkt_residual": fit.kkt_residual,
         "n_iter": fit.n_iter,
         "shares": fit.shares.tolist(),
         "stability": None if fit.stability is None else fit.stability.tolist(),

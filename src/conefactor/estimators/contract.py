@@ -35,11 +35,11 @@ def share(value: object, name: str) -> float:
     return number
 
 
-def own_factor(F: object, name: str, shape: Shape, data: Prepared) -> Array:
-    """A factor that the caller supplied, as a checked array."""
+def own_factor(F: object, name: str, shape: Shape, data: Prepared, start: bool = True) -> Array:
+    """A factor that the caller supplied, as a checked array. A ``start`` must not be all zeros."""
     dtype = data.dtype
     factor = checked_factor(F, name, shape, data.column_names if name == "H" else None)
-    if not factor.any():
+    if start and not factor.any():
         raise InputError(f"Array passed to NMF (input {name}) is full of zeros.")
     if isinstance(F, np.ndarray) and F.dtype in (np.float32, np.float64) and F.dtype != dtype:
         raise InputTypeError(
@@ -176,7 +176,7 @@ class DropIn(ConeEstimator):
         return solve(data, self._n_components, settings, 1, seed, _say if self.verbose else None)
 
     def _warn_if_cut_short(self, fit: Factorization) -> None:
-        if fit.stop_reason != "max_iter" or self.tol == 0:
+        if fit.n_iter < self.max_iter or self.tol == 0:
             return
         distance = ""
         last = fit.loss_history[-1 - WINDOW :].tolist()

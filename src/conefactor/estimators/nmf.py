@@ -163,5 +163,5 @@ def non_negative_factorization(
             "When update_H=False, the provided initial W is not used.", RuntimeWarning, stacklevel=2
         )
     n = data.matrix.shape[1]
-    model._keep(own_factor(H, "H", (model._rank(n), n), data).astype(data.dtype))
+    model._keep(own_factor(H, "H", (model._rank(n), n), data, start=False).astype(data.dtype))
     return model._weights(data), model.components_, 1

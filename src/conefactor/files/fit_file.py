@@ -5,7 +5,6 @@ readers pass over what they do not know.
 """
 
 import json
-import math
 import os
 import zipfile
 from collections.abc import Container, Mapping
@@ -40,8 +39,6 @@ def write_fit(path: str | os.PathLike[str], fields: Mapping[str, Any]) -> None:
     """Store the fields of a Factorization atomically, under exactly this name."""
     arrays = {name: fields[name] for name in _ARRAYS if fields[name] is not None}
     metadata = {name: value for name, value in fields.items() if name not in _ARRAYS}
-    if math.isnan(metadata["kkt_residual"]):  # JSON has no NaN
-        del metadata["kkt_residual"]
     head = {"format": FORMAT, "version": VERSION, "arrays": list(arrays)}
     text = json.dumps(head | metadata, default=methodcaller("tolist"))  # NumPy's numbers
     arrays["metadata"] = np.frombuffer(text.encode("ascii"), np.uint8)
@@ -97,8 +94,8 @@ def _checked(metadata: Mapping[str, object], m: int, k: int, n: int) -> dict[str
     for name, value in fields.items():
         _require(type(value) in _TYPES[name], name)
         _require(type(value) is not int or abs(value) < 2**63, name)
-    fields["kkt_residual"] = residual = metadata.get("kkt_residual", math.nan)
-    _require(type(residual) is float, "kkt_residual")
+    fields["kkt_residual"] = residual = metadata.get("kkt_residual")
+    _require(residual is None or type(residual) is float, "kkt_residual")
     for name in ("dead", "redundant", "drifting"):
         value = metadata.get(name, [] if name == "drifting" else None)
         fields[name] = places = tuple(value) if isinstance(value, list) else (None,)

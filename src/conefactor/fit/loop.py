@@ -34,7 +34,7 @@ class Run(NamedTuple):
     reason: StopReason
     grams: tuple[Floats, Floats] | None = None  # of W and V, if the rules keep them
     drifting: Sequence[int] = ()
-    kkt_residual: float = np.nan
+    kkt_residual: float | None = None
 
     @property
     def objective(self) -> float:
@@ -132,44 +132,39 @@ def iterate(
     factors = _Alternation(X, rules, start, precision.current)
     del start  # unless the caller holds it, its memory is free once the loop has moved on
     path = Trajectory(X.device.xp, watches_turns=not stopping.rough)
-    history: list[float] = []  # it opens with a pass that only fits W, and is no iteration
     reason: StopReason | None = None
     try:
         while reason is None:
-            momentum = extrapolation.next(factors.moves_V)
-            moved_V = factors.moves_V
+            # Step.
+            moves_V = factors.moves_V
+            momentum = extrapolation.next(moves_V)
             objective = factors.step(momentum)
 
+            # Judge.
             noise = stopping.noise(precision.current)
             accepted = not momentum or objective <= path.least + noise
             if accepted:
                 factors.keep()
-                history.append(objective)
-                if moved_V or len(path.objectives) == precision.since:
-                    path.add(objective, factors.V)
-                path.least = min(path.least, objective) if momentum else objective
+                path.add(objective, factors.V, moves_V, overshot=momentum > 0)
                 extrapolation.succeeded(path.objectives, noise)
             else:
                 factors.take_back()
-                history.append(history[-1])
+                path.repeat()
                 extrapolation.failed()
-            if progress and len(history) > 1:
-                progress(len(history) - 1, history[-1])
+            if progress and path.iterations:
+                progress(path.iterations, path.history[-1])
 
-            verdict = stopping.verdict(path, precision) if accepted and moved_V else "go on"
+            # Stop.
+            verdict = stopping.verdict(path, precision) if accepted and moves_V else "go on"
             if verdict == "too coarse":
-                factors.begin(factors.best, precision.refine(len(path.objectives)))
-            reason = (
-                verdict
-                if verdict in ("converged", "flat")
-                else stopping.limit_reached(len(history) - 1)
-            )
+                factors.begin(factors.best, precision.refine())
+                path.change_precision()
+            reason = stopping.reason(verdict, path.iterations)
+        is_result = not stopping.rough and path.least < stopping.bar
+        residual = factors.kkt_residual() if is_result else None
     except KeyboardInterrupt:
         reason = "interrupted"
-    drifting = stopping.drifting(path) if reason != "converged" else []
-    residual = (
-        np.nan
-        if stopping.rough or history[-1:] > [stopping.bar] or reason == "interrupted"
-        else factors.kkt_residual()
-    )
-    return Run(*factors.best, history[1:] or history, reason, factors.grams, drifting, residual)
+        residual = None
+    drifting = [] if reason == "converged" else stopping.drifting(path)
+    history = path.history[1:] or path.history
+    return Run(*factors.best, history, reason, factors.grams, drifting, residual)

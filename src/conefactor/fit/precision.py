@@ -27,20 +27,18 @@ DIRECT = Precision(FLOAT64, 1e-31, direct=True)
 
 
 class Refinement:
-    """The precision that a run is in, and ``since`` which iteration."""
+    """The precision that a run is in, and the finer ones that it may go on to."""
 
     def __init__(self, precisions: Sequence[Precision]) -> None:
         self.current, *self._finer = precisions
-        self.since = 0
 
     @property
     def finest(self) -> bool:
         return not self._finer
 
-    def refine(self, iteration: int) -> Precision:
+    def refine(self) -> Precision:
         """Move on to the next precision."""
         self.current = self._finer.pop(0)
-        self.since = iteration
         return self.current
 
 

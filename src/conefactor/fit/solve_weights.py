@@ -84,7 +84,7 @@ def _by_newton(X: Matrix, V: Array, rule: Newton, start: Array | None) -> tuple[
     if start is not None and not rule.loss.strictly_convex:
         # The local minimum that is reached from scratch may be the worse one.
         before, after = (_objective(X, F, V, rule) for F in (start.astype(np.float64), W))
-        if not after <= before:
+        if not after <= before * (1 + 1e-9):
             W, failures = X.solve_rows(start, V, problem)
     return Factor(W), failures
 

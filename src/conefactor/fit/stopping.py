@@ -27,6 +27,7 @@ SLOWEST = 0.99  # no ratio from one window to the next is taken to be closer to 
 
 FLAT = 50  # times tol: the most that the later half of a flat fit's iterations gains
 CLOSE_FIT = 0.03  # of the data's size, the objective below which little is unexplained
+SOON = 50  # iterations: a fit that would converge within these is not flat
 FLAT_FROM, ALWAYS_FLAT_FROM = 24, 180  # iterations
 
 PATIENCE = 15  # the iteration at which a rough fit asks for a gain of tol; later it asks for more
@@ -58,6 +59,11 @@ class Stopping:
         """An objective that counts as zero. An exact fit gains a steady share of it for ever."""
         return self.tol * self.tol * math.sqrt(self.tol) * self.size
 
+    @property
+    def _still(self) -> float:
+        """The most that a settled component turns in a window."""
+        return WINDOW * STILL * math.sqrt(self.tol)
+
     def wanted(self, objective: float) -> float:
         """The least gain that matters."""
         return self.tol * max(objective, 0.0) + self.exact
@@ -71,11 +77,11 @@ class Stopping:
         objective = path.objectives[-1]
         if refinement.current.tf32 and objective < TF32_UNTIL * self.size and not refinement.finest:
             return "too coarse"
-        gain = min(objective, path.gain(refinement.since))
+        gain = min(objective, path.gain())
         noise = self.noise(refinement.current)
         if gain <= noise and noise > 3 * (self.tol * objective + self.exact):
             return "converged" if refinement.finest else "too coarse"
-        if objective <= self.exact or self._gives_up(path.objectives):
+        if objective <= self.exact / 1000 or self._gives_up(path.objectives):
             return "converged"
         if self.rough:
             patience = min(max((len(path.objectives) / PATIENCE) ** 2, 1 / 3), 30)
@@ -83,9 +89,9 @@ class Stopping:
             return "converged" if gain <= enough else "go on"
         if not path.window_closed:
             return "go on"
-        if gain <= self.tol * objective and self._settled(path, gain, noise):
+        if self._settled(path, gain, noise):
             return "converged"
-        return "flat" if self._flat(path.objectives) else "go on"
+        return "flat" if self._flat(path) else "go on"
 
     def _gives_up(self, objectives: list[float]) -> bool:
         if len(objectives) < 3 or objectives[-1] < self.bar:
@@ -97,25 +103,35 @@ class Stopping:
         turn, earlier_turn = path.turns[-1], path.turns[-2]
         ratio = turn / earlier_turn if earlier_turn > turn else SLOWEST
         if gain > noise:
-            ratio = max(ratio, gain / max(path.gain(0, 1), gain))
+            ratio = max(ratio, gain / max(path.gain(1), gain))
         later = min(ratio, SLOWEST) / (1 - min(ratio, SLOWEST))  # all windows to come, over this
-        unit = math.sqrt(self.tol)
-        turned_little = turn <= WINDOW * STILL * unit and turn * later <= TO_COME * unit
-        return turned_little and gain * later <= self.tol * path.objectives[-1]
+        turned_little = turn <= self._still and turn * later <= TO_COME * math.sqrt(self.tol)
+        objective = path.objectives[-1]
+        gained_little = gain * max(later, 1) <= self.tol * objective or objective <= self.exact
+        return turned_little and gained_little
 
-    def _flat(self, objectives: list[float]) -> bool:
-        spent, objective = len(objectives), objectives[-1]
-        if spent < (FLAT_FROM if objective < CLOSE_FIT * self.size else ALWAYS_FLAT_FROM):
+    def _flat(self, path: Trajectory) -> bool:
+        spent, objective = len(path.objectives), path.objectives[-1]
+        if path.objectives[spent // 2] - objective > FLAT * self.tol * objective:
             return False
-        return objectives[spent // 2] - objective <= FLAT * self.tol * objective
+        if spent >= ALWAYS_FLAT_FROM:
+            return True
+        if spent < FLAT_FROM or objective > CLOSE_FIT * self.size:
+            return False
+        # At the rate of the later half, would the components have settled soon?
+        turn, earlier = path.turns[-1], path.turns[len(path.turns) // 2 + 1]
+        shrinkage = (turn / earlier) ** (2 * SOON / spent) if earlier > turn else 1.0
+        return turn * shrinkage > self._still / 2
 
     def drifting(self, path: Trajectory) -> list[int]:
         """The components that still turn, and at least the fastest."""
-        least = min(WINDOW * STILL * math.sqrt(self.tol), path.turns[-1] / 2)
+        least = min(self._still, path.turns[-1] / 2)
         return [c for c, turn in enumerate(path.angles) if turn >= least]
 
-    def limit_reached(self, iterations: int) -> StopReason | None:
-        """The limit that ends a run after so many iterations. Time ends none before its first."""
+    def reason(self, verdict: Verdict, iterations: int) -> StopReason | None:
+        """Why a run ends now, if it does. Time ends none before its first iteration."""
+        if verdict == "converged" or verdict == "flat":
+            return verdict
         if iterations and self.out_of_time():
             return "time_limit"
         return "max_iter" if iterations >= self.max_iter else None

@@ -12,7 +12,9 @@ def angles_between(V: Array, earlier: Array, xp: ArrayModule) -> list[float]:
     """How far each column has turned: the sine of the angle. Growth alone is no turn."""
     change = V - earlier
     pairs = (V, V), (V, change), (change, change)
-    squares, along, moved = (to_host(xp.einsum("ic,ic->c", *pair)).tolist() for pair in pairs)
+    squares, along, moved = to_host(
+        xp.asarray([xp.einsum("ic,ic->c", *pair) for pair in pairs])
+    ).tolist()
     return [
         math.sqrt(max(m - a * a / s, 0) / max(s - 2 * a + m, m - a * a / s, 1e-300))
         if s and m
@@ -22,16 +24,19 @@ def angles_between(V: Array, earlier: Array, xp: ArrayModule) -> list[float]:
 
 
 class Trajectory:
-    """A step that was taken back leaves no mark here, since it says nothing about the minimum.
+    """The record of a run.
 
     Attributes:
-        objectives: after each accepted step.
-        least: the lowest of them, in the present precision. Rounding may leave the last above it.
+        history: the objective after each step; one that was taken back repeats the last. It opens
+            with a step that only fits W, and is no iteration.
+        objectives: the same, without the steps that left V where it was.
+        least: the objective to beat. Rounding may leave the last one a little above it.
         angles: each component's turn in the last window.
         turns: the largest of those, for each window.
     """
 
     def __init__(self, xp: ArrayModule, watches_turns: bool) -> None:
+        self.history: list[float] = []
         self.objectives: list[float] = []
         self.least = math.inf
         self.angles: list[float] = []
@@ -39,8 +44,18 @@ class Trajectory:
         self._xp = xp
         self._watches_turns = watches_turns
         self._V: Array | None = None  # at the start of this window
+        self._since = 0  # the first of the objectives in the present precision
 
-    def add(self, objective: float, V: Array) -> None:
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
+
+    def add(self, objective: float, V: Array, moved_V: bool, overshot: bool) -> None:
+        """Note a step that was accepted."""
+        self.history.append(objective)
+        self.least = min(self.least, objective) if overshot else objective
+        if not moved_V and len(self.objectives) > self._since:
+            return
         self.objectives.append(objective)
         if self._watches_turns and self.window_closed:
             if self._V is not None:
@@ -48,13 +63,21 @@ class Trajectory:
                 self.turns.append(max(self.angles))
             self._V = V
 
+    def repeat(self) -> None:
+        """Note a step that was taken back."""
+        self.history.append(self.history[-1])
+
+    def change_precision(self) -> None:
+        """The objectives to come cannot be compared with those so far."""
+        self._since = len(self.objectives)
+
     @property
     def window_closed(self) -> bool:
         return len(self.objectives) % WINDOW == 1
 
-    def gain(self, since: int, windows_ago: int = 0) -> float:
-        """The fall of the objective over a window; infinite unless all of it came after ``since``."""
+    def gain(self, windows_ago: int = 0) -> float:
+        """The fall of the objective over a window; infinite unless it ran in one precision."""
         end = len(self.objectives) - 1 - windows_ago * WINDOW
-        if end - WINDOW < since:
+        if end - WINDOW < self._since:
             return math.inf
         return max(self.objectives[end - WINDOW] - self.objectives[end], 0.0)

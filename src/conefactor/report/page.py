@@ -19,7 +19,7 @@ from conefactor.report.images import Shape, checked_shape, folded
 from conefactor.report.markup import render
 from conefactor.report.residuals import SampleErrors, sample_errors
 from conefactor.report.weights import weights_gallery
-from conefactor.results import Factorization, on_host, top_positions, versions
+from conefactor.results import FLAT_ADVICE, Factorization, on_host, top_positions, versions
 
 if TYPE_CHECKING:
     from conefactor.selection.result import RankSelection
@@ -148,5 +148,10 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"label": label, "percent": percent, "count": "{:,}".format}
-    environment.globals |= {"render": render, "LOOSE": LOOSE, "UNSTABLE": UNSTABLE}
+    environment.globals |= {
+        "render": render,
+        "LOOSE": LOOSE,
+        "UNSTABLE": UNSTABLE,
+        "FLAT_ADVICE": FLAT_ADVICE,
+    }
     return environment.get_template("page.html")

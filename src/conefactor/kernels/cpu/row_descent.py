@@ -98,13 +98,19 @@ def descend(
 
     step = zero
     moved = v  # the component whose step the model still lacks
+    stale = False  # whether the numerators in u lack a step
     for c in range(g.fixed, g.k):
         own = after(v, c * stride)
         if by_sums and greatest(w[c]) == 0:  # most zeros stay, and that is quick to see
-            first_numerator = zero
+            at_zero = zero
             for t in range(count):
-                first_numerator += u[t] * own[t]
-            if greatest(segment_total(first_numerator, segment) - g.linear[c]) < 0:
+                if stale:
+                    y[t] = maximum(y[t] + step * moved[t], floor)
+                    u[t] = x[t] / y[t]
+                at_zero += u[t] * own[t]
+            step = zero
+            stale = False
+            if greatest(segment_total(at_zero, segment) - g.linear[c]) < 0:
                 continue
         numerator = denominator = curvature = pole = zero
         if by_sums:
@@ -131,4 +137,5 @@ def descend(
         step = _step(w[c], numerator, denominator + g.ridge[c] * w[c], curvature, g.ridge[c], pole)
         w[c] += step
         moved = own
+        stale = True
     return divergence

@@ -153,7 +153,6 @@ def test_k_above_the_shorter_side(fit, beta):
 
 @positive_beta
 @pytest.mark.filterwarnings("ignore::conefactor.ConefactorWarning")
-@pytest.mark.filterwarnings("ignore:Maximum number")  # surplus components creep through the noise
 def test_components_beyond_the_true_rank_are_reported(fit, beta):
     assert fit(X, beta).redundant == []
     found = fit(X, beta, k=7)

@@ -32,6 +32,7 @@ _PATIENCE = 20
 _DIRECT_RANK = 20
 _DIRECT_CELLS = 2_000_000
 _START_STEPS = 30
+_SAMPLE = 1000  # rows of each kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +73,22 @@ def nonnegative_start(W0: Array, H0: Array, rng: np.random.Generator) -> tuple[A
     live = sizes > sizes.max(initial=0) * np.finfo(W0.dtype).eps
     if live.any():
         unit = math.sqrt(sizes.max())
-        pair = Pair.balanced(W0[:, live] / np.float64(unit), H0[live].T / np.float64(unit))
-        pair = descend(rotated_start(pair, rng), steps=_START_STEPS)
+        U, V = W0[:, live] / np.float64(unit), H0[live].T / np.float64(unit)
+        few_U, few_V = _sample(U, rng), _sample(V, rng)
+        pair = descend(rotated_start(Pair.balanced(few_U, few_V), rng), steps=_START_STEPS)
+        Q = np.linalg.lstsq(few_V, pair.V)[0]
+        pair = Pair(U, V).changed(Q.T)
         W[:, live], H[live] = unit * np.maximum(pair.W, 0), unit * np.maximum(pair.V.T, 0)
     return W, H
+
+
+def _sample(F: Floats, rng: np.random.Generator) -> Floats:
+    """Rows that stand for all: those that stick out most, and others at random."""
+    if len(F) <= 2 * _SAMPLE:
+        return F
+    leverage = (F * F) @ (1 / np.einsum("ic,ic->c", F, F))
+    outer = np.argpartition(-leverage, _SAMPLE)[:_SAMPLE]
+    return F[np.union1d(outer, rng.integers(len(F), size=_SAMPLE))]
 
 
 def rotated_start(svd: Pair, rng: np.random.Generator) -> Pair:

@@ -23,9 +23,10 @@ from conefactor.results import StopReason
 # Angles are in radians, and these are multiples of the root of tol, which is 0.01 by default.
 STILL = 0.1  # the most that a settled component turns in an iteration
 TO_COME = 2.0  # and may be expected to turn in all later ones
+LEAST_LATER = 4  # times the last window's gain is expected still, since a slower drift may follow
 SLOWEST = 0.99  # no ratio from one window to the next is taken to be closer to 1
 
-FLAT = 50  # times tol: the most that the later half of a flat fit's iterations gains
+FLAT = 40  # times tol: the most that the later half of a flat fit's iterations gains
 CLOSE_FIT = 0.03  # of the data's size, the objective below which little is unexplained
 SOON = 50  # iterations: a fit that would converge within these is not flat
 FLAT_FROM, ALWAYS_FLAT_FROM = 24, 180  # iterations
@@ -91,7 +92,7 @@ class Stopping:
             return "go on"
         if self._settled(path, gain, noise):
             return "converged"
-        return "flat" if self._flat(path) else "go on"
+        return "flat" if self._flat(path, gain) else "go on"
 
     def _gives_up(self, objectives: list[float]) -> bool:
         if len(objectives) < 3 or objectives[-1] < self.bar:
@@ -107,10 +108,10 @@ class Stopping:
         later = min(ratio, SLOWEST) / (1 - min(ratio, SLOWEST))  # all windows to come, over this
         turned_little = turn <= self._still and turn * later <= TO_COME * math.sqrt(self.tol)
         objective = path.objectives[-1]
-        gained_little = gain * max(later, 1) <= self.tol * objective or objective <= self.exact
+        gained_little = gain * max(later, LEAST_LATER) <= self.tol * objective or objective <= self.exact
         return turned_little and gained_little
 
-    def _flat(self, path: Trajectory) -> bool:
+    def _flat(self, path: Trajectory, gain: float) -> bool:
         spent, objective = len(path.objectives), path.objectives[-1]
         if path.objectives[spent // 2] - objective > FLAT * self.tol * objective:
             return False
@@ -118,10 +119,11 @@ class Stopping:
             return True
         if spent < FLAT_FROM or objective > CLOSE_FIT * self.size:
             return False
-        # At the rate of the later half, would the components have settled soon?
+        # At the rate of the later half, would the fit settle soon?
         turn, earlier = path.turns[-1], path.turns[len(path.turns) // 2 + 1]
         shrinkage = (turn / earlier) ** (2 * SOON / spent) if earlier > turn else 1.0
-        return turn * shrinkage > self._still / 2
+        settles = turn * shrinkage <= self._still / 2
+        return not (settles and gain * shrinkage**2 * LEAST_LATER <= self.tol * objective)
 
     def drifting(self, path: Trajectory) -> list[int]:
         """The components that still turn, and at least the fastest."""

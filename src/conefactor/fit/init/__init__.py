@@ -16,6 +16,10 @@ from conefactor.matrix.storage.base import Matrix, Operator
 from conefactor.matrix.storage.filled import filled
 from conefactor.model import Factors
 
+VERY_CLOSE = 0.06  # a relative error
+MOST_ROTATED = 20  # components: a step costs k to the power 6
+LEAST_ROTATED = 2500  # entries: with fewer, it takes longer than the whole fit
+
 Start = Callable[[Matrix, int, FloatType, np.random.Generator], Factors]
 SpectralStart = Callable[[Operator, int, FloatType, np.random.Generator], Factors]
 
@@ -48,10 +52,28 @@ def spa(X: Matrix, k: int, dtype: FloatType, rng: np.random.Generator) -> Factor
     return weights_for(X, V.T)
 
 
-def _rotated_svd(X: Operator, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
-    U, V = map(to_host, truncated_svd(X, k, dtype, rng))
-    W, H = nonnegative_start(U, V.T, rng)
+def _rotated(X: Operator, svd: Factors, rng: np.random.Generator) -> Factors:
+    W, H = nonnegative_start(to_host(svd.W), to_host(svd.V).T, rng)
     return Factors(X.device.xp.asarray(W), X.device.xp.asarray(H.T))
+
+
+def _rotated_svd(X: Operator, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
+    return _rotated(X, Factors(*truncated_svd(X, k, dtype, rng)), rng)
+
+
+def default_start(X: Matrix, k: int, dtype: FloatType, rng: np.random.Generator) -> Factors:
+    """NNDSVD; or, if rank k fits X closely, the SVD in its most nonnegative basis.
+
+    All that is then left to find is that basis, which alternating steps turn only very slowly.
+    """
+    if k > min(X.shape):
+        return random(X, k, dtype, rng)
+    svd = Factors(*truncated_svd(filled(X, dtype), k, dtype, rng))
+    if X.complete and 2 < k <= MOST_ROTATED and X.shape[0] * X.shape[1] > LEAST_ROTATED:
+        explained = float(np.vdot(gram(svd.W), gram(svd.V)))
+        if X.squares - explained < VERY_CLOSE**2 * X.squares:
+            return _rotated(X, svd, rng)
+    return nndsvd.larger_halves(svd, X.device.xp)
 
 
 def _spectral(name: str, start: SpectralStart) -> Start:

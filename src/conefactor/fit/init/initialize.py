@@ -4,8 +4,8 @@ import numpy as np
 
 from conefactor.arrays import Array, FloatType
 from conefactor.errors import InputError
-from conefactor.fit.init import STARTS, weights_for
-from conefactor.fit.init.warm_up import softened, through_tempered, warm_up
+from conefactor.fit.init import STARTS, Start, default_start, weights_for
+from conefactor.fit.init.warm_up import through_tempered, warm_up
 from conefactor.fit.moves import reseeded
 from conefactor.fit.problem import UNEVEN, WELL_COVERED, Problem
 from conefactor.fit.rules import Rules
@@ -119,26 +119,26 @@ def _meet_constraints(X: Matrix, start: Factors, rules: Rules) -> None:
             other[:, rules.model.fixed :] *= ratios[rules.model.fixed :]
 
 
-def _start_name(problem: Problem, X: Matrix) -> str:
+def _start(problem: Problem, X: Matrix) -> Start:
     name = problem.settings.init
     if name is None:
         positive = problem.rules.need_positive_start and problem.model.loss.quadratic
-        return "random" if problem.k > min(X.shape) else "nndsvda" if positive else "nndsvd"
+        return STARTS["nndsvda"] if positive and problem.k <= min(X.shape) else default_start
     if not isinstance(name, str) or name not in STARTS:
         raise InputError(f"init is {name!r}; it must be one of {', '.join(STARTS)}, or (W, H).")
-    return name
+    return STARTS[name]
 
 
 def _named(problem: Problem, X: Matrix, rng: np.random.Generator) -> Factors:
-    model, dtype = problem.model, problem.precisions[0].dtype
-    name = _start_name(problem, X)
-    soft = softened(problem, X.tf32() or X)
+    model = problem.model
+    make = _start(problem, X)
 
-    def begun() -> Factors:
-        return _with_fixed(problem, X, STARTS[name](soft, problem.k, dtype, rng), False)
+    def start_for(A: Matrix) -> Factors:
+        start = make(A.tf32() or A, problem.k, problem.precisions[0].dtype, rng)
+        return _with_fixed(problem, X, start, False)
 
     direct = model.loss.quadratic and problem.data.coverage >= WELL_COVERED
-    start = begun() if direct or not X.squares else warm_up(problem, X, soft, begun)
+    start = start_for(X) if direct or not X.squares else warm_up(problem, X, start_for)
     if model.W.penalties and model.V.penalties and model.plain:
         _balance(X, start, model)
     return start

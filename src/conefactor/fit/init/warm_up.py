@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from conefactor.arrays import Array
+from conefactor.fit.init import VERY_CLOSE
 from conefactor.fit.loop import Run, iterate
 from conefactor.fit.problem import WELL_COVERED, Problem
 from conefactor.fit.rules import Rules, default_rules
@@ -67,19 +68,18 @@ def _blur(X: Matrix, F: Array, other_sums: Array, blur: float, fixed: int) -> No
     F[:, fixed:] /= 1 + blur
 
 
-def warm_up(problem: Problem, X: Matrix, soft: Matrix, start: Callable[[], Factors]) -> Factors:
-    """Turn a start for ``soft`` into one for the problem's loss on X.
-
-    The start is made on demand, so that nothing holds its memory once the loop has moved on.
-    """
-    run = _least_squares(problem, soft, start, rough=True)
+def warm_up(problem: Problem, X: Matrix, start_for: Callable[[Matrix], Factors]) -> Factors:
+    """A start for the problem's loss, from least squares."""
+    degree = problem.model.loss.degree
+    soft = softened(problem, X.tf32() or X)
+    run = _least_squares(problem, soft, lambda: start_for(soft), rough=True)
     error = _relative_error(soft, run)
-    if error < CLOSE and problem.model.loss.degree >= 1 and problem.data.coverage >= WELL_COVERED:
-        run = _least_squares(problem, X, lambda: run.factors, rough=False)
-        error = _relative_error(X, run)
     # A low degree cares more for the faint entries, which least squares has ignored.
-    blur = min(3 * error + 1e-6, 0.5) * (1 if problem.model.loss.degree >= 1 else 3)
-    if soft is X or error < CLOSE:
+    blur = min(3 * error + 1e-6, 0.5) * (1 if degree >= 1 else 3)
+    if error < CLOSE and degree >= 1 and problem.data.coverage >= WELL_COVERED:
+        anew = error < VERY_CLOSE and soft is not X
+        run = _least_squares(problem, X, lambda: start_for(X) if anew else run.factors, rough=False)
+        blur = 3 * _relative_error(X, run) + 1e-6
         blur *= 1 if problem.rules.need_positive_start else BLUR
     W, V = run.factors
     W_sums, V_sums = to_host(W.sum(axis=0)), to_host(V.sum(axis=0))

@@ -73,7 +73,7 @@ class Factorization:
         column_names: X's column labels, if it had any.
         drifting: unless the fit converged, the components that were still moving.
         kkt_residual: how far H is from the conditions for a minimum, where it is zero: the largest
-            angle, in radians, by which one more plain step would turn a component, if known.
+            angle, in radians, by which one more plain step would turn a component.
         stability: from ``consensus``, how well each component repeats over restarts, up to 1.
     """
 

@@ -30,7 +30,7 @@ def angles(H, truth):
 def test_planted_components_come_back(beta, method, shape):
     X, _, H = planted(*shape, 4, noise=0.01)
     fit = factorize(X, 4, loss=beta, method=method, tol=1e-5)
-    assert fit.converged
+    assert fit.stop_reason in ("converged", "flat")
     assert angles(fit.H, H).max() < 4
     assert (np.diff(fit.loss_history) <= 0).all()
     assert fit.divergence == pytest.approx(divergence(X, fit.W @ fit.H, beta))

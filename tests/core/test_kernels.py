@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from reference import divergence, gradient_parts
 
 from conefactor.kernels.cpu import sparse_product
+from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.kernels.device import CPU
 from conefactor.matrix.prepare import prepare
 from conefactor.model.losses import FROBENIUS, beta_divergence
@@ -123,6 +124,46 @@ def test_multiplicative_step(dtype, m, k, order, one_row, seed):
     wanted = F * (above / (below + 0.1 + 0.2 * F)) ** 0.7
     wanted = np.where(share > 0, wanted * (1 + share), wanted / (1 - share))
     assert_close(CPU.multiply(F, above, below, 0.1, 0.2, 0.7, 1e-16, last, 0.5), wanted, dtype)
+
+
+def swept(X, W, V, beta, weights, linear, fixed):
+    """One sweep of ``row_descent``, entry by entry."""
+    W, weights, X = W.astype(float), np.where(np.isnan(X), 0, weights), np.nan_to_num(X)
+    for c in range(fixed, W.shape[1]):
+        Y, v = W @ V.T.astype(float), V[:, c]
+        above, below = weights * X * Y ** (beta - 2), weights * Y ** (beta - 1)
+        exact = (2 - beta) * above + (beta - 1) * below
+        curvature = np.maximum(exact, 0.1 * below * (beta != 1)) / Y @ (v * v)
+        N, D = above @ v, below @ v + linear
+        pole = (beta < 2) * (v / Y * (weights * X > 0)).max(axis=1)
+        with np.errstate(all="ignore"):
+            up = (N - D) / curvature * np.where(pole > 0, N / D, 1)
+            down = (N - D) / (curvature + 1.001 * pole * (D - N))
+        W[:, c] = np.maximum(W[:, c] + np.where(N > D, up, down), 0)
+    return W
+
+
+@DTYPES
+@pytest.mark.parametrize("form", ["C", "F", "sparse", "observed"])
+@given(SIDES, st.sampled_from([2, 17, 70, 600]), RANKS, st.sampled_from([0, 1, 2]), SEEDS)
+def test_coordinate_descent(dtype, form, m, n, k, beta, seed):
+    rng = np.random.default_rng(seed)
+    density = rng.random((m, 1)) if beta else 2  # rows of every length
+    X = (rng.random((m, n)) + 0.1) * (rng.random((m, n)) < density)
+    X[0, 0] = 1
+    weights = rng.uniform(0.1, 1, (m, n)) if seed % 2 else None
+    matrix, X = stored(X, form, dtype, weights)
+    weights = 1.0 if weights is None else weights / weights.max()
+    W, V = (rng.uniform(0.1, 1, (length, k)).astype(dtype) / k**0.5 for length in (m, n))
+    W[:, 1::2] *= rng.random((m, 1)) < 0.2
+    loss, fixed = beta_divergence(beta), 1  # which keeps the model positive
+    problem = RowProblem(loss, loss.steep, np.full((1, k), 0.05), np.zeros(k), 1, fixed)
+    moved, lost = matrix.descend(W, V, problem, True)
+    slack = 1e4 * float(np.finfo(dtype).eps)
+    np.testing.assert_allclose(moved, swept(X, W, V, beta, weights, 0.05, fixed), atol=slack)
+    before, after = (divergence(X, F.astype(float) @ V.T, beta, weights) for F in (W, moved))
+    assert lost == pytest.approx(before, rel=1e-5, abs=slack)
+    assert after + 0.05 * moved.sum() <= before + 0.05 * W.sum() + slack or beta == 0
 
 
 @given(RANKS, st.floats(0, 0.999), st.booleans(), SEEDS)

@@ -155,7 +155,8 @@ def test_k_above_the_shorter_side(fit, beta):
 @pytest.mark.filterwarnings("ignore::conefactor.ConefactorWarning")
 def test_components_beyond_the_true_rank_are_reported(fit, beta):
     assert fit(X, beta).redundant == []
-    found = fit(X, beta, k=7)
+    with warnings.catch_warnings(action="ignore"):  # surplus components creep through the noise
+        found = fit(X, beta, k=7)
     assert 2 <= len(found.redundant + found.dead) <= 3
 
 

@@ -49,7 +49,7 @@ def _components(problem: Problem, run: Run) -> Array:
         if V.itemsize == 8:  # its floor is far below what rounding leaves of a feature's sum
             V[1e-17 * V.max(axis=1, keepdims=True) >= V] = 0
     elif problem.model.loss.degree < 1 and problem.model.V.plain:
-        # Tiny entries count here. But a feature that was never seen must not count in ``transform``.
+        # Tiny entries count here, but an unseen feature's must not count in ``transform``.
         V[X.T.row_sums(1) == 0] = 0
     if dead:
         V[:, dead] = 0

@@ -125,13 +125,17 @@ def iterate(
     stopping: Stopping,
     precisions: Sequence[Precision],
     progress: Progress | None = None,
+    earlier: Sequence[float] = (),
 ) -> Run:
-    """Improve the start, moving on to the next precision when one is used up."""
+    """Improve the start, moving on to the next precision when one is used up.
+
+    A run that goes on from another is given that one's history as ``earlier``.
+    """
     precision = Refinement(precisions)
     extrapolation = Extrapolation(min(rules.W.boldness, rules.V.boldness))
     factors = _Alternation(X, rules, start, precision.current)
     del start  # unless the caller holds it, its memory is free once the loop has moved on
-    path = Trajectory(X.device.xp, watches_turns=not stopping.rough)
+    path = Trajectory(X.device.xp, not (stopping.rough or stopping.pauses), earlier)
     reason: StopReason | None = None
     try:
         while reason is None:
@@ -151,7 +155,7 @@ def iterate(
                 factors.take_back()
                 path.repeat()
                 extrapolation.failed()
-            if progress and path.iterations:
+            if progress and path.iterations > len(earlier):
                 progress(path.iterations, path.history[-1])
 
             # Stop.
@@ -160,7 +164,8 @@ def iterate(
                 factors.begin(factors.best, precision.refine())
                 path.change_precision()
             reason = stopping.reason(verdict, path.iterations)
-        is_result = not stopping.rough and path.least < stopping.bar
+        paused = stopping.pauses and reason == "converged"
+        is_result = not (stopping.rough or paused) and path.least < stopping.bar
         residual = factors.kkt_residual() if is_result else None
     except KeyboardInterrupt:
         reason = "interrupted"

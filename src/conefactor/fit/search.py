@@ -12,11 +12,14 @@ from conefactor.fit.init.initialize import initialize
 from conefactor.fit.loop import Progress, Run, iterate
 from conefactor.fit.moves import Splits, dead_components, freed, lacks_rank, reseeded
 from conefactor.fit.problem import Problem
-from conefactor.fit.stopping import FLAT
+from conefactor.fit.stopping import CLOSE_FIT
+from conefactor.fit.trajectory import WINDOW
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import Factors
 
 SETTLED = "converged", "flat"
+CUT_SHORT = "interrupted", "time_limit"
+AHEAD = 10  # iterations' gain by which a move must beat a run that is still falling
 SMALL = 100_000  # with fewer nonzeros, another move costs about a millisecond
 MOSTLY_FULL = 0.6  # leaving out empty rows and columns pays if less than this share remains
 
@@ -71,9 +74,10 @@ def _proposals(
 def _moved(
     problem: Problem, X: Matrix, run: Run, starts: Iterator[Factors], progress: Progress | None
 ) -> Run | None:
-    """The first run from these starts that settles clearly lower, if there is one."""
+    """The first run from these starts that gets clearly below where this one is heading."""
     stopping = problem.stopping
-    margin = stopping.wanted(run.objective) * (FLAT if run.reason == "flat" else 2)
+    recent = run.history[-1 - WINDOW :]
+    margin = 2 * stopping.wanted(run.objective) + AHEAD * (recent[0] - recent[-1]) / WINDOW
     left = stopping.max_iter - len(run.history)
     trial = replace(stopping, max_iter=left, bar=run.objective - margin)
     while left > 0 and trial.bar > stopping.exact and (start := next(starts, None)):
@@ -86,43 +90,57 @@ def _moved(
     return None
 
 
-def _tries(problem: Problem, restarts: int) -> int:
-    """How many moves in a row may fail. A caller's own start is only refined."""
-    if problem.start or problem.stopping.rough or not problem.model.plain:
+def _tries(problem: Problem, run: Run, thorough: bool) -> int:
+    """How many moves in a row may fail. Each costs about six iterations."""
+    if not problem.stopping.pauses:
         return 0
-    return 6 if restarts > 1 else 2 if problem.data.stats.positives < SMALL else 1
+    if thorough:
+        return 6
+    if not problem.model.loss.quadratic and run.objective > CLOSE_FIT * problem.stopping.size:
+        return 4  # such a fit goes on for a hundred iterations, and has many local minima
+    return 2 if problem.data.stats.positives < SMALL else 1
 
 
-def _runs(
-    problem: Problem, X: Matrix, restarts: int, rng: np.random.Generator, progress: Progress | None
-) -> Iterator[Run]:
-    """Each restart's run, and after it each that a move has improved."""
-    rules, stopping, precisions = problem.rules, problem.stopping, problem.precisions
-    for attempt in range(restarts):
-        problem = problem.at_random() if attempt else problem
-        run: Run | None
-        run = iterate(X, initialize(problem, X, rng), rules, stopping, precisions, progress)
-        while run:
-            yield run
-            if run.reason not in SETTLED or stopping.out_of_time():
-                break
-            starts = _proposals(problem, X, run, rng, _tries(problem, restarts))
-            run = _moved(problem, X, run, starts, progress)
+def _attempt(
+    problem: Problem, X: Matrix, rng: np.random.Generator, progress: Progress | None, thorough: bool
+) -> Run:
+    """One run: a rough fit, moves while they help, and then the rest of the way.
 
-
-def _best(runs: Iterator[Run]) -> Run:
-    best: Run | None = None
+    A caller's own start is only refined, though idle components get new work there too.
+    """
+    rules, final, precisions = problem.rules, problem.stopping, problem.precisions
+    if problem.model.plain and not (problem.start or final.rough):
+        problem = replace(problem, stopping=replace(final, pauses=True))
+    run = iterate(X, initialize(problem, X, rng), rules, problem.stopping, precisions, progress)
     try:
-        for run in runs:
-            best = run if best is None or run.objective <= best.objective else best
-            if run.reason in ("interrupted", "time_limit"):
-                return best._replace(reason=run.reason)
+        while run.reason in SETTLED and not final.out_of_time():
+            starts = _proposals(problem, X, run, rng, _tries(problem, run, thorough))
+            if not (better := _moved(problem, X, run, starts, progress)):
+                break
+            run = better
     except KeyboardInterrupt:
-        if best is None:
-            raise
+        return run._replace(reason="interrupted")
+    if not (problem.stopping.pauses and run.reason in SETTLED):
+        return run
+    history, start = run.history, [run.factors]
+    precisions = [p for p in precisions if p.dtype.itemsize >= run.W.itemsize]
+    del run  # so that the loop frees its start
+    return iterate(X, start.pop(), rules, final, precisions, progress, history)
+
+
+def _best(
+    problem: Problem, X: Matrix, restarts: int, rng: np.random.Generator, progress: Progress | None
+) -> Run:
+    best = run = _attempt(problem, X, rng, progress, False)
+    try:
+        for _ in range(restarts - 1):
+            if run.reason in CUT_SHORT:
+                break
+            run = _attempt(problem.at_random(), X, rng, progress, True)
+            best = run if run.objective < best.objective else best
+    except KeyboardInterrupt:
         return best._replace(reason="interrupted")
-    assert best is not None
-    return best
+    return best._replace(reason=run.reason) if run.reason in CUT_SHORT else best
 
 
 def _in_callers_units(problem: Problem, progress: Progress) -> Progress:
@@ -143,7 +161,7 @@ def search(
     part = _nonempty(problem)
     progress = progress and _in_callers_units(problem, progress)
     rng = np.random.default_rng(seed)
-    best = _best(_runs(problem, part.X if part else whole, restarts, rng, progress))
+    best = _best(problem, part.X if part else whole, restarts, rng, progress)
     if part is None:
         return best
     W, V = (xp.zeros((problem.k, length), best.W.dtype).T for length in whole.shape)

@@ -32,6 +32,7 @@ SOON = 50  # iterations: a fit that would converge within these is not flat
 FLAT_FROM, ALWAYS_FLAT_FROM = 24, 180  # iterations
 
 PATIENCE = 15  # the iteration at which a rough fit asks for a gain of tol; later it asks for more
+PAUSE = 0.2  # of that gain, where a run pauses
 TRIAL = 14  # iterations in which to get below a bar
 
 # Rounding X by 0.1% raises the least loss by under 1e-6 of the data's size, which is 1e-4 of this.
@@ -44,8 +45,8 @@ Verdict = Literal["go on", "converged", "flat", "too coarse"]
 class Stopping:
     """``size`` is the data's, for the loss; ``deadline`` is by ``time.monotonic``.
 
-    A ``rough`` fit is a start or a trial for something else, and looks at its gains alone. A run
-    with a ``bar`` gives up once it is unlikely to get below that objective.
+    A ``rough`` fit is a start or a trial for something else, and looks at its gains alone. So
+    does one that ``pauses`` for moves, but more closely. A run with a ``bar`` gives up once it is unlikely to get below that objective.
     """
 
     tol: float
@@ -53,6 +54,7 @@ class Stopping:
     size: float
     deadline: float = math.inf
     rough: bool = False
+    pauses: bool = False
     bar: float = math.inf
 
     @property
@@ -84,8 +86,9 @@ class Stopping:
             return "converged" if refinement.finest else "too coarse"
         if objective <= self.exact / 1000 or self._gives_up(path.objectives):
             return "converged"
-        if self.rough:
+        if self.rough or self.pauses:
             patience = min(max((len(path.objectives) / PATIENCE) ** 2, 1 / 3), 30)
+            patience *= PAUSE if self.pauses else 1
             enough = WINDOW * (patience * self.tol * objective + self.exact)
             return "converged" if gain <= enough else "go on"
         if not path.window_closed:
@@ -102,13 +105,17 @@ class Stopping:
 
     def _settled(self, path: Trajectory, gain: float, noise: float) -> bool:
         turn, earlier_turn = path.turns[-1], path.turns[-2]
+        if earlier_turn == math.inf:
+            earlier_turn = turn  # with no ratio to go by, the slowest is taken
         ratio = turn / earlier_turn if earlier_turn > turn else SLOWEST
         if gain > noise:
             ratio = max(ratio, gain / max(path.gain(1), gain))
         later = min(ratio, SLOWEST) / (1 - min(ratio, SLOWEST))  # all windows to come, over this
         turned_little = turn <= self._still and turn * later <= TO_COME * math.sqrt(self.tol)
         objective = path.objectives[-1]
-        gained_little = gain * max(later, LEAST_LATER) <= self.tol * objective or objective <= self.exact
+        gained_little = (
+            gain * max(later, LEAST_LATER) <= self.tol * objective or objective <= self.exact
+        )
         return turned_little and gained_little
 
     def _flat(self, path: Trajectory, gain: float) -> bool:
@@ -120,8 +127,11 @@ class Stopping:
         if spent < FLAT_FROM or objective > CLOSE_FIT * self.size:
             return False
         # At the rate of the later half, would the fit settle soon?
-        turn, earlier = path.turns[-1], path.turns[len(path.turns) // 2 + 1]
-        shrinkage = (turn / earlier) ** (2 * SOON / spent) if earlier > turn else 1.0
+        windows = max(len(path.turns) // 2 - 1, 1)
+        turn, earlier = path.turns[-1], path.turns[-1 - windows]
+        if earlier == math.inf:
+            return False
+        shrinkage = (turn / earlier) ** (SOON / WINDOW / windows) if earlier > turn else 1.0
         settles = turn * shrinkage <= self._still / 2
         return not (settles and gain * shrinkage**2 * LEAST_LATER <= self.tol * objective)
 

@@ -1,6 +1,7 @@
 """What the stopping test sees of a run: its objective, and how fast its components turn."""
 
 import math
+from collections.abc import Sequence
 
 from conefactor.arrays import Array, ArrayModule
 from conefactor.kernels.device import to_host
@@ -12,15 +13,16 @@ def angles_between(V: Array, earlier: Array, xp: ArrayModule) -> list[float]:
     """How far each column has turned: the sine of the angle. Growth alone is no turn."""
     change = V - earlier
     pairs = (V, V), (V, change), (change, change)
-    squares, along, moved = to_host(
-        xp.asarray([xp.einsum("ic,ic->c", *pair) for pair in pairs])
-    ).tolist()
-    return [
-        math.sqrt(max(m - a * a / s, 0) / max(s - 2 * a + m, m - a * a / s, 1e-300))
-        if s and m
-        else float(m > 0)
-        for s, a, m in zip(squares, along, moved, strict=True)
-    ]
+    sums = [xp.einsum("ic,ic->c", *pair) for pair in pairs]
+    squares, along, moved = to_host(xp.asarray(sums)).tolist()
+    return list(map(_sine, squares, along, moved))
+
+
+def _sine(squares: float, along: float, moved: float) -> float:
+    if not squares:
+        return float(moved > 0)
+    across = max(moved - along * along / squares, 0.0)
+    return math.sqrt(across / max(squares - 2 * along + moved, across, 1e-300))
 
 
 class Trajectory:
@@ -35,16 +37,16 @@ class Trajectory:
         turns: the largest of those, for each window.
     """
 
-    def __init__(self, xp: ArrayModule, watches_turns: bool) -> None:
-        self.history: list[float] = []
-        self.objectives: list[float] = []
+    def __init__(self, xp: ArrayModule, watches_turns: bool, earlier: Sequence[float]) -> None:
+        self.history = [*earlier[:1], *earlier[:-1]]  # the opening step stands for the last
+        self.objectives = self.history.copy()
         self.least = math.inf
         self.angles: list[float] = []
         self.turns = [math.inf, math.inf]
         self._xp = xp
         self._watches_turns = watches_turns
         self._V: Array | None = None  # at the start of this window
-        self._since = 0  # the first of the objectives in the present precision
+        self._since = len(self.objectives)  # the first of the objectives in the present precision
 
     @property
     def iterations(self) -> int:

@@ -10,11 +10,13 @@ A Frobenius fit of mostly missing data starts here too, which keeps it out of po
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from conefactor.arrays import Array
 from conefactor.fit.init import VERY_CLOSE
 from conefactor.fit.loop import Run, iterate
 from conefactor.fit.problem import WELL_COVERED, Problem
+from conefactor.fit.redundancy import even_scales
 from conefactor.fit.rules import Rules, default_rules
 from conefactor.fit.rules.mu import factor_floor
 from conefactor.fit.stopping import Stopping
@@ -68,24 +70,45 @@ def _blur(X: Matrix, F: Array, other_sums: Array, blur: float, fixed: int) -> No
     F[:, fixed:] /= 1 + blur
 
 
+def _thorough(
+    problem: Problem, X: Matrix, run: Run, anew: Callable[[Matrix], Factors] | None
+) -> tuple[Run, float]:
+    """Least squares to the end, with the loss's noise evened out; and the relative error.
+
+    It goes on from a run, or starts ``anew``.
+    """
+    rows, columns = (
+        (s / s.min()).astype(run.W.dtype) for s in even_scales(run.factors, problem.model.loss)
+    )
+    if problem.fixed or not (even := X.scaled(rows, columns)):
+        run = _least_squares(problem, X, lambda: anew(X) if anew else run.factors, rough=False)
+        return run, _relative_error(X, run)
+    rows, columns = rows[:, None], columns[:, None]
+    start = Factors(run.W * rows, run.V * columns)
+    run = _least_squares(problem, even, lambda: anew(even) if anew else start, rough=False)
+    return run._replace(W=run.W / rows, V=run.V / columns), _relative_error(even, run)
+
+
 def warm_up(problem: Problem, X: Matrix, start_for: Callable[[Matrix], Factors]) -> Factors:
     """A start for the problem's loss, from least squares."""
     degree = problem.model.loss.degree
     soft = softened(problem, X.tf32() or X)
-    run = _least_squares(problem, soft, lambda: start_for(soft), rough=True)
+    run = _least_squares(problem, soft, partial(start_for, soft), rough=True)
     error = _relative_error(soft, run)
     # A low degree cares more for the faint entries, which least squares has ignored.
     blur = min(3 * error + 1e-6, 0.5) * (1 if degree >= 1 else 3)
+    on_root = soft is not X
     if error < CLOSE and degree >= 1 and problem.data.coverage >= WELL_COVERED:
-        anew = error < VERY_CLOSE and soft is not X
-        run = _least_squares(problem, X, lambda: start_for(X) if anew else run.factors, rough=False)
-        blur = 3 * _relative_error(X, run) + 1e-6
-        blur *= 1 if problem.rules.need_positive_start else BLUR
+        del soft
+        run, error = _thorough(
+            problem, X, run, start_for if error < VERY_CLOSE and on_root else None
+        )
+        blur = (3 * error + 1e-6) * (1 if problem.rules.need_positive_start else BLUR)
     W, V = run.factors
     W_sums, V_sums = to_host(W.sum(axis=0)), to_host(V.sum(axis=0))
     _blur(X, W, V_sums, blur, problem.model.W.fixed)
     _blur(X, V, W_sums, blur, problem.model.V.fixed)
-    if soft is not X:
+    if on_root:
         W *= problem.data.stats.total / max(float(W_sums @ V_sums), 1e-30)
     return Factors(W, V)
 

@@ -63,7 +63,7 @@ class MU(Rule[GradientParts]):
         return Factor(values, last=F.values)
 
     def _lifted(self, F: Array, numerator: Array, denominator: Array) -> Array:
-        """An entry near zero would take hundreds of steps to come back, and gain nothing meanwhile."""
+        """An entry near zero would take hundreds of steps to come back, with no gain to show."""
         xp = self.device.xp
         least = self.lift * (F * denominator).sum(axis=1, keepdims=True)
         least = least / (denominator + np.finfo(F.dtype).tiny)

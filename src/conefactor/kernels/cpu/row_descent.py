@@ -72,9 +72,9 @@ def descend(
     loss: EntryLoss,
     zero: Vector,
 ) -> float:
-    """One sweep; on request, the loss before it. Component c is ``count`` items from ``v[c * stride]``.
+    """One sweep. Component c is ``count`` items from ``v[c * stride]``.
 
-    With ``by_sums`` that loss lacks the sum of the model.
+    On request it gives the loss before the sweep; with ``by_sums``, less the sum of the model.
     """
     x, u, y, w = g.x, g.u, g.y, g.w
     floor = zero + g.floor

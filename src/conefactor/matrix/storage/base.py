@@ -92,7 +92,7 @@ class Matrix(ABC):
     def descend(
         self, W: Array, V: Array, problem: RowProblem, measure: bool
     ) -> tuple[Array, float]:
-        """W after a sweep of coordinate descent on each row; on request, the divergence before it."""
+        """W after a sweep of coordinate descent; on request, the divergence before it."""
         raise NotImplementedError
 
     @abstractmethod
@@ -108,6 +108,10 @@ class Matrix(ABC):
 
         None where a copy is not to be had cheaply.
         """
+        return None
+
+    def scaled(self, rows: Array, columns: Array) -> "Matrix | None":
+        """A copy with its rows and columns scaled, in the scales' dtype, where that is cheap."""
         return None
 
     def tempered(self, power: float) -> "Matrix":

@@ -112,6 +112,16 @@ class Dense(Matrix):
         exact, fast = (f._replace(scale=f.scale * factor) for f in (self._exact, self._fast))
         return Dense(exact, fast, self.complete, self.squares * factor * factor)
 
+    def scaled(self, rows: Array, columns: Array) -> "Dense | None":
+        if not self.complete:
+            return None
+        values = np.multiply(
+            self._fast.values, (rows * self._fast.scale)[:, None], dtype=rows.dtype
+        )
+        values *= columns
+        form, flat = Form(values, 1.0), values.ravel("K")
+        return Dense(form, form, True, float(np.einsum("i,i", flat, flat, dtype=np.float64)))
+
     def tempered(self, power: float) -> "Dense":
         forms = self._exact, self._fast
         exact, fast = (

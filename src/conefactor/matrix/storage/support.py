@@ -74,7 +74,7 @@ def check_support(storage: str, needs: Needs) -> None:
 def as_markdown() -> str:
     """The table, as the docs show it."""
     lines = [
-        '| X | losses | `missing` | `weights` | methods `"cd"`, `"newton"` | `on_W`, `on_H`, `fixed_W` |',
+        '| X | losses | `missing` | `weights` | `"cd"`, `"newton"` | `on_W`, `on_H`, `fixed_W` |',
         "|---|---|---|---|---|---|",
     ]
     for row in STORAGES.values():

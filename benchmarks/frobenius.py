@@ -51,6 +51,19 @@ def estimate(library, X, k, **options):
     return model.fit_transform(X), model.components_
 
 
+LEFT = "stop", "gain left", "lowest cosine"
+
+
+def left_to_do(X, k, beta=2):
+    """Why a default fit stops, and what going on from it changes in the loss and components."""
+    fit = conefactor.factorize(X, k, loss=beta)
+    later = conefactor.factorize(X, k, loss=beta, init=(fit.W, fit.H), tol=1e-8, max_iter=500)
+    before, after = (H / np.linalg.norm(H, axis=1, keepdims=True) for H in (fit.H, later.H))
+    cosines = before @ after.T
+    lowest = cosines[scipy.optimize.linear_sum_assignment(cosines, maximize=True)].min()
+    return fit.stop_reason, f"{max(1 - later.divergence / fit.divergence, 0):.3%}", f"{lowest:.3f}"
+
+
 def time_to_reach(X, k, error):
     """Our shortest whole call that is as good, or None."""
     for iterations in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256):
@@ -72,7 +85,9 @@ def race(folder, cases=USUAL, with_rcppml=True):
         "as an estimator",
         "error ratio",
     )
-    header(*names, "peak MB: theirs, ours (X)", *["RcppML, ms", "to its error"] * with_rcppml)
+    header(
+        *names, *LEFT, "peak MB: theirs, ours (X)", *["RcppML, ms", "to its error"] * with_rcppml
+    )
     gains, faces, ratios, over_rcppml = [], [], [], []
     for name, k in cases:
         X = scaled(folder, name)
@@ -85,7 +100,8 @@ def race(folder, cases=USUAL, with_rcppml=True):
         size = X.data.nbytes + X.indices.nbytes if scipy.sparse.issparse(X) else X.nbytes
         peaks = peak_bytes(partial(calls[0], max_iter=2)), peak_bytes(calls[1])
         cells = [name, k, 1e3 * theirs, 1e3 * ours, f"{gains[-1]:.1f}", f"{faces[-1]:.1f}"]
-        cells += [f"{ratios[-1]:.4f}", "{:.1f}, {:.1f} ({:.1f})".format(*np.r_[peaks, size] / 1e6)]
+        cells += [f"{ratios[-1]:.4f}", *left_to_do(X, k)]
+        cells += ["{:.1f}, {:.1f} ({:.1f})".format(*np.r_[peaks, size] / 1e6)]
         if with_rcppml:
             seconds, *factors = rcppml.fit(X, k)
             reached = time_to_reach(X, k, relative_error(X, *factors))
@@ -93,7 +109,7 @@ def race(folder, cases=USUAL, with_rcppml=True):
             cells += [1e3 * seconds, f"{seconds / reached:.1f}" if reached else "not reached"]
         row(*cells)
     cells = ["geometric mean", "", "", "", *(f"{geometric_mean(g):.1f}" for g in (gains, faces))]
-    cells += [f"median {np.median(ratios):.4f}", ""]
+    cells += [f"median {np.median(ratios):.4f}", *[""] * (len(LEFT) + 1)]
     row(*cells, *(["", f"{geometric_mean(over_rcppml):.1f}"] if with_rcppml else []))
 
 

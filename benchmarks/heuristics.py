@@ -21,7 +21,7 @@ import conefactor
 from benchmarks.measure import geometric_mean, header, load, row, timed
 
 POOL = ThreadPoolExecutor()
-ROUNDS = 3  # of turns, so that a slow spell of the machine hits both sides
+ROUNDS = 2  # of turns, so that a slow spell of the machine hits both sides
 
 
 def in_ordinary_pool(compiled, blocks, helpers, arguments):
@@ -72,7 +72,7 @@ DENSE = ("cbcl_faces", 20), ("jasper_ridge", 4), ("all_aml", 4), ("piano_mary", 
 SPARSE = ("kos", 15), ("classic", 8), ("pbmc3k", 8)
 AUDIO = ("piano_mary", 4), ("trumpet_power", 8)
 FROBENIUS = cases(fit, *DENSE, *SPARSE)
-KL = cases(fit, *DENSE, *SPARSE, loss="kl")
+KL = cases(fit, *DENSE[1:], ("kos", 6), ("classic", 4), loss="kl")
 IS = cases(fit, *AUDIO, loss="is")
 LARGE = cases(fit, ("orl_faces*8", 8), ("jasper_ridge*16", 4), ("orl_faces*8", 48), max_iter=10)
 GAPS = cases(fit, ("cbcl_faces?80", 8), ("jasper_ridge?80", 4), ("all_aml?80", 3))
@@ -93,11 +93,23 @@ HEURISTICS = [
     Heuristic("sweeps end early", "kernels.cpu.sweep:ENOUGH", 0.0, FROBENIUS, True),
     Heuristic("momentum", "fit.extrapolation:Extrapolation.next", lambda *_: 0.0, FROBENIUS + KL),
     Heuristic(
-        "momentum follows the gains", "fit.extrapolation:_shrinkage", lambda _: 1.0, FROBENIUS + KL
+        "momentum follows the gains", "fit.extrapolation:_shrinkage", lambda *_: 1.0, FROBENIUS + KL
     ),
-    Heuristic("bold multiplicative power", "fit.rules.mu:MU._power", lambda *_: 0.5, IS),
+    Heuristic(
+        "bold multiplicative power",
+        "fit.rules.mu:MU._power",
+        lambda *_: 0.5,
+        cases(fit, *AUDIO, loss="is", method="mu"),
+    ),
+    Heuristic("merge and split moves", "fit.search:_tries", lambda *_: 0, FROBENIUS + KL),
+    Heuristic(
+        "the most nonnegative basis as a start",
+        "fit.init:VERY_CLOSE",
+        0,
+        cases(fit, ("jasper_ridge", 4), ("jasper_ridge", 7), ("moffett", 3), ("moffett", 4)),
+    ),
     Heuristic("least-squares warm-up", "fit.init.warm_up:WARM_UP_ITERATIONS", 0, KL + IS),
-    Heuristic("warm-up on a root of X", "fit.init.initialize:softened", lambda _, X: X, KL + IS),
+    Heuristic("warm-up on a root of X", "fit.init.warm_up:softened", lambda _, X: X, KL + IS),
     Heuristic(
         "longer warm-up of close fits",
         "fit.init.warm_up:CLOSE",

@@ -3,7 +3,6 @@
 python -m benchmarks.losses DATA [dense] [sparse] [audio] [memory] [missing] [rules]
 """
 
-import dataclasses
 import sys
 import warnings
 from functools import partial
@@ -12,15 +11,9 @@ import numpy as np
 import sklearn.decomposition
 
 import conefactor
-from benchmarks.coordinate_descent import CoordinateDescent
-from benchmarks.frobenius import estimate
+from benchmarks.frobenius import LEFT, estimate, left_to_do
 from benchmarks.measure import geometric_mean, header, load, peak_bytes, row, timed
 from benchmarks.scores import divergence, relative_error
-from conefactor.fit.factorize import solve
-from conefactor.fit.problem import pose
-from conefactor.fit.rules import rule_named
-from conefactor.kernels.runtime.threads import all_cores
-from conefactor.matrix.prepare import prepare
 
 DENSE = [
     ("cbcl_faces", 49), ("orl_faces", 25), ("swimmer", 17), ("jasper_ridge", 4), ("moffett", 3),
@@ -37,7 +30,7 @@ def power(folder, name):
 
 
 def race(folder, cases, beta):
-    header("data", "k", "scikit-learn, ms", "ours, ms", "speed-up", "loss ratio")
+    header("data", "k", "scikit-learn, ms", "ours, ms", "speed-up", "loss ratio", *LEFT)
     gains, ratios = [], []
     for name, k in cases:
         X = load(folder, name) if beta else power(folder, name)
@@ -49,8 +42,10 @@ def race(folder, cases, beta):
         )
         gains.append(theirs / ours)
         ratios.append(divergence(X, *fit, beta) / divergence(X, *reference, beta))
-        row(name, k, 1e3 * theirs, 1e3 * ours, f"{gains[-1]:.1f}", f"{ratios[-1]:.4f}")
-    row("geometric mean", "", "", "", f"{geometric_mean(gains):.1f}", f"mean {np.mean(ratios):.4f}")
+        cells = 1e3 * theirs, 1e3 * ours, f"{gains[-1]:.1f}", f"{ratios[-1]:.4f}"
+        row(name, k, *cells, *left_to_do(X, k, beta))
+    means = f"{geometric_mean(gains):.1f}", f"{geometric_mean(ratios):.4f}"
+    row("geometric mean", "", "", "", *means, *[""] * len(LEFT))
 
 
 def memory(folder):
@@ -87,27 +82,18 @@ def missing(folder):
         row(loss, f"{max(errors):.1e}")
 
 
-def by_rule(X, k, rule, iterations):
-    unused = dict.fromkeys(["init", "fixed", "time_limit"]) | {"l1": 0, "l2": 0}
-    method = "newton" if rule is rule_named("newton") else None
-    with all_cores():
-        problem = pose(prepare(X), k, loss=1, method=method, tol=0, max_iter=iterations, **unused)
-        problem = dataclasses.replace(problem, rule=rule(problem.rule.device, 1))
-        return solve(problem, None, 1, 0, None, {})
-
-
 def rules(folder):
-    """The shortest whole call that reaches the default fit's KL loss, to 0.1%."""
-    contenders = rule_named("mu"), CoordinateDescent, rule_named("newton")
-    header("KL, ms", "k", "multiplicative", "coordinate descent", "Newton")
-    for name, k in [("cbcl_faces", 10), *DENSE[4:6], *SPARSE[1:4]]:
-        X, cells = load(folder, name), []
-        goal = conefactor.factorize(X, k, loss=1).divergence * 1.001
-        for rule in contenders:
-            calls = (partial(by_rule, X, k, rule, n) for n in (3, 5, 7, 10, 14, 20, 28, 40))
-            call = next((call for call in calls if call().divergence <= goal), None)
-            cells.append(1e3 * timed(call, 0.3)[0] if call else "not reached")
-        row(name, k, *cells)
+    """Each rule's whole call under the default stopping test, and its loss over the lowest."""
+    methods = "cd", "mu", "newton"
+    header("ms (loss ratio)", "loss", "k", *methods)
+    kl = [(name, k, 1) for name, k in [("cbcl_faces", 10), *DENSE[4:6], SPARSE[1], ("kos", 8)]]
+    for name, k, beta in kl + [(name, k, 0) for name, k in AUDIO[1:3]]:
+        X = load(folder, name) if beta else power(folder, name)
+        calls = [partial(conefactor.factorize, X, k, loss=beta, method=m) for m in methods]
+        runs = [[call(max_iter=2), timed(call, 0.3)][1] for call in calls]
+        lowest = min(fit.divergence for _, fit in runs)
+        cells = (f"{1e3 * s:,.0f} ({fit.divergence / lowest:.4f})" for s, fit in runs)
+        row(name, "KL" if beta else "IS", k, *cells)
 
 
 PARTS = {"dense": partial(race, cases=DENSE, beta=1), "sparse": partial(race, cases=SPARSE, beta=1)}

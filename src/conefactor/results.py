@@ -101,7 +101,7 @@ class Factorization:
 
     @property
     def converged(self) -> bool:
-        """Whether the fit has settled: going on would change neither its loss nor its components."""
+        """Whether the fit has settled: going on would hardly change its loss or components."""
         return self.stop_reason == "converged"
 
     @property

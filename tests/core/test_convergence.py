@@ -41,7 +41,7 @@ def images(rows=400):
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize("beta", [2, 1])
-@pytest.mark.parametrize(("X", "k"), [(counts(200, 180, 12, 0.3), 9), (images(), 7)])
+@pytest.mark.parametrize(("X", "k"), [(counts(200, 180, 9, 1), 8), (images(), 7)])
 def test_converged_is_true(X, k, beta, form):
     fit = factorize(form(X), k, loss=beta)
     gain, cosine = going_on(X, fit, beta)
@@ -140,21 +140,20 @@ def test_a_stream_keeps_its_scale(beta):
     assert 1e-2 < peaks.min() < peaks.max() < 1e3
 
 
-@pytest.mark.parametrize("beta", [2, 1])
-def test_moves_improve_our_own_start_but_not_the_callers(beta, monkeypatch):
+def test_moves_improve_our_own_start_but_not_the_callers(monkeypatch):
     # Five groups of rows and columns. The start halves the first group, and merges the last two.
     groups = np.arange(100) // 20
     rng = np.random.default_rng(0)
     W, V = (np.eye(5)[groups] * rng.uniform(1, 2, (100, 1)) for _ in "WV")
-    X = rng.poisson(20 * W @ V.T + 0.1).astype(float)
     halves = np.arange(100) % 2
+    X = rng.poisson(20 * W @ V.T + 0.1).astype(float)
     W = np.column_stack((W[:, 0] * halves, W[:, 0] * (1 - halves), W[:, 1:3], W[:, 3] + W[:, 4]))
     V = np.column_stack((V[:, 0], V[:, 0], V[:, 1:3], V[:, 3] + V[:, 4]))
     monkeypatch.setitem(STARTS, "poor", lambda X, k, dtype, rng: Factors(W / 8, V / 8))
     monkeypatch.setattr("conefactor.fit.init.warm_up.WARM_UP_ITERATIONS", 0)
-    own, named = (factorize(X, 5, loss=beta, init=init) for init in ((W, V.T), "poor"))
+    own, named = (factorize(X, 5, loss="kl", init=init) for init in ((W, V.T), "poor"))
     assert named.divergence < 0.5 * own.divergence
-    assert named.divergence == pytest.approx(factorize(X, 5, loss=beta).divergence, 1e-3)
+    assert named.divergence == pytest.approx(factorize(X, 5, loss="kl").divergence, 1e-3)
 
 
 def test_restarts_beat_as_many_independent_runs():

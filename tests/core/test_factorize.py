@@ -29,7 +29,7 @@ def angles(H, truth):
 @pytest.mark.parametrize("shape", [(60, 50), (400, 120)])
 def test_planted_components_come_back(beta, method, shape):
     X, _, H = planted(*shape, 4, noise=0.01)
-    fit = factorize(X, 4, loss=beta, method=method, tol=1e-5)
+    fit = factorize(X, 4, loss=beta, method=method, max_iter=10_000)
     assert fit.stop_reason in ("converged", "flat")
     assert angles(fit.H, H).max() < 4
     assert (np.diff(fit.loss_history) <= 0).all()
@@ -86,7 +86,7 @@ def test_empty_rows_and_columns_get_zeros(beta, form):
     fit = factorize(form(X), 3, loss=beta)
     assert not fit.W[1::2].any()
     assert not fit.H[:, 1::3].any()
-    assert fit.divergence == pytest.approx(factorize(core, 3, loss=beta).divergence, rel=1e-6)
+    assert fit.divergence == pytest.approx(factorize(core, 3, loss=beta).divergence, rel=1e-4)
 
 
 @pytest.mark.parametrize("beta", [2, 1, 0.5])

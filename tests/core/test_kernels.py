@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -152,7 +153,8 @@ def test_coordinate_descent(dtype, form, m, n, k, beta, seed):
     X = (rng.random((m, n)) + 0.1) * (rng.random((m, n)) < density)
     X[0, 0] = 1
     weights = rng.uniform(0.1, 1, (m, n)) if seed % 2 else None
-    matrix, X = stored(X, form, dtype, weights)
+    with mock.patch("conefactor.matrix.prepare.SMALL", 0):  # so that float32 weights are kept
+        matrix, X = stored(X, form, dtype, weights)
     weights = 1.0 if weights is None else weights / weights.max()
     W, V = (rng.uniform(0.1, 1, (length, k)).astype(dtype) / k**0.5 for length in (m, n))
     W[:, 1::2] *= rng.random((m, 1)) < 0.2
@@ -180,6 +182,8 @@ def test_least_squares_matches_scipy(k, likeness, warm, seed):
 
 def test_kernels_for_processors_without_wide_vectors(tmp_path):
     script = """
+from unittest import mock
+
 import numpy as np, conefactor
 from conefactor.kernels.runtime.simd import TILE_BYTES
 X = np.random.default_rng(0).random((333, 111))

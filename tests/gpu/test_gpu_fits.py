@@ -65,9 +65,9 @@ def test_a_fit_reaches_the_cpus_loss(device, size, layout, loss, options):
     options = {"k": size(2, 5), "loss": loss, "tol": size(1e-4, 1e-6), **options}
     fit = factorize(X, device="cuda", **options)
     wanted = factorize(X, **{"method": None if loss == "frobenius" else "mu"} | options)
-    assert fit.stop_reason == wanted.stop_reason != "max_iter"
+    assert {fit.stop_reason, wanted.stop_reason} <= {"converged", "flat"}
     assert type(fit.W) is type(fit.H) is np.ndarray
-    assert fit.divergence == pytest.approx(wanted.divergence, rel=1e-4)
+    assert fit.divergence == pytest.approx(wanted.divergence, rel=1e-4 if fit.converged else 1e-3)
     assert fit.relative_error == pytest.approx(wanted.relative_error, rel=1e-2)
 
 

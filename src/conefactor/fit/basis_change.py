@@ -76,7 +76,7 @@ def nonnegative_start(W0: Array, H0: Array, rng: np.random.Generator) -> tuple[A
         U, V = W0[:, live] / np.float64(unit), H0[live].T / np.float64(unit)
         few_U, few_V = _sample(U, rng), _sample(V, rng)
         pair = descend(rotated_start(Pair.balanced(few_U, few_V), rng), steps=_START_STEPS)
-        Q = np.linalg.lstsq(few_V, pair.V)[0]
+        Q = np.asarray(np.linalg.lstsq(few_V, pair.V)[0], np.float64)
         pair = Pair(U, V).changed(Q.T)
         W[:, live], H[live] = unit * np.maximum(pair.W, 0), unit * np.maximum(pair.V.T, 0)
     return W, H

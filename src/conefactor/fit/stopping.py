@@ -46,7 +46,8 @@ class Stopping:
     """``size`` is the data's, for the loss; ``deadline`` is by ``time.monotonic``.
 
     A ``rough`` fit is a start or a trial for something else, and looks at its gains alone. So
-    does one that ``pauses`` for moves, but more closely. A run with a ``bar`` gives up once it is unlikely to get below that objective.
+    does one that ``pauses`` for moves, but more closely. A run with a ``bar`` gives up once it is
+    unlikely to get below that objective.
     """
 
     tol: float

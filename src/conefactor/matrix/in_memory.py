@@ -121,7 +121,7 @@ def _dense(table: Table, weights: Array | None, gaps: Gaps, fast: bool) -> Store
     mass = float(observed)
     if weights is not None:
         exact = exact._replace(weights=float_array(weights))
-        quick = quick._replace(weights=float_array(weights.astype(np.float32)) if fast else None)
+        quick = quick._replace(weights=float_array(weights.astype(np.float32))) if fast else exact
         mass = float(weights.sum(where=~np.isnan(values)))
     matrix = Dense(exact, quick, weights is None and not stats.nans, stats.squares)
     return Stored(matrix, stats, observed, mass / values.size)

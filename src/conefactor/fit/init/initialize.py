@@ -5,7 +5,7 @@ import numpy as np
 from conefactor.arrays import Array, FloatType
 from conefactor.errors import InputError
 from conefactor.fit.init import STARTS, Start, default_start, weights_for
-from conefactor.fit.init.warm_up import through_tempered, warm_up
+from conefactor.fit.init.warm_up import BLUR, blur_in_place, through_tempered, warm_up
 from conefactor.fit.moves import reseeded
 from conefactor.fit.problem import UNEVEN, WELL_COVERED, Problem
 from conefactor.fit.rules import Rules
@@ -92,6 +92,14 @@ def _positive(X: Matrix, start: Factors, rules: Rules) -> Factors:
     return start
 
 
+def _covering(X: Matrix, start: Factors, model: Model) -> Factors:
+    """A caller's start, blurred if its zeros leave entries of X with a loss beyond all bounds."""
+    blurred = Factors(start.W.copy(), start.V.copy())
+    blur_in_place(X, blurred, BLUR / 10, model)
+    as_given, with_blur = (X.divergence(W, V, model.loss) for W, V in (start, blurred))
+    return start if as_given <= 2 * with_blur else blurred
+
+
 def _balance(X: Matrix, start: Factors, model: Model) -> None:
     """Rescale each free component to its least l1 and l2, which the rules would do only slowly."""
     t = np.exp2(np.linspace(-12, 12, 385))[:, None]
@@ -152,6 +160,8 @@ def initialize(problem: Problem, X: Matrix, rng: np.random.Generator) -> Factors
         start = _named(problem, X, rng)
     else:
         start = _with_fixed(problem, X, _own(problem, X, problem.precisions[0].dtype), True)
+        if problem.model.loss.steep and any(F.min() == 0 for F in start):
+            start = _covering(X, start, problem.model)
         if problem.rules.need_positive_start:
             start = _positive(X, start, problem.rules)
     _meet_constraints(X, start, problem.rules)

@@ -70,6 +70,13 @@ def _blur(X: Matrix, F: Array, other_sums: Array, blur: float, fixed: int) -> No
     F[:, fixed:] /= 1 + blur
 
 
+def blur_in_place(X: Matrix, factors: Factors, blur: float, model: Model) -> None:
+    """Spread this share of each free component over all rows and columns."""
+    W_sums, V_sums = (to_host(F.sum(axis=0)) for F in factors)
+    _blur(X, factors.W, V_sums, blur, model.W.fixed)
+    _blur(X, factors.V, W_sums, blur, model.V.fixed)
+
+
 def _thorough(
     problem: Problem, X: Matrix, run: Run, anew: Callable[[Matrix], Factors] | None
 ) -> tuple[Run, float]:
@@ -105,11 +112,10 @@ def warm_up(problem: Problem, X: Matrix, start_for: Callable[[Matrix], Factors])
         )
         blur = (3 * error + 1e-6) * (1 if problem.rules.need_positive_start else BLUR)
     W, V = run.factors
-    W_sums, V_sums = to_host(W.sum(axis=0)), to_host(V.sum(axis=0))
-    _blur(X, W, V_sums, blur, problem.model.W.fixed)
-    _blur(X, V, W_sums, blur, problem.model.V.fixed)
+    total = float(W.sum(axis=0) @ V.sum(axis=0))
+    blur_in_place(X, run.factors, blur, problem.model)
     if on_root:
-        W *= problem.data.stats.total / max(float(W_sums @ V_sums), 1e-30)
+        W *= problem.data.stats.total / max(total, 1e-30)
     return Factors(W, V)
 
 

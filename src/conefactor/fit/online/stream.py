@@ -24,6 +24,7 @@ from conefactor.fit.moves import dead_components, reseeded
 from conefactor.fit.options import check_zeros
 from conefactor.fit.precision import precisions_for
 from conefactor.fit.problem import WELL_COVERED, make_problem, units_for
+from conefactor.fit.redundancy import redundant_components
 from conefactor.fit.rules import Rules
 from conefactor.fit.rules.anls import NormalEquations
 from conefactor.fit.rules.hals import HALS
@@ -275,4 +276,10 @@ def first_stream(data: Prepared, k: int, settings: Settings, seed: int) -> SomeS
     run = search(replace(problem, stopping=stopping), 1, seed)
     W = run.W * np.float64(2.0**-problem.units.W)
     H = run.V.T * np.float64(2.0**-problem.units.V)
+    if enough and run.objective <= stopping.exact:
+        # Components beyond the batch's rank hold nothing but accidents. Later batches revive them.
+        found = Factor(run.W.astype(np.float64)), Factor(run.V.astype(np.float64))
+        dead = dead_components(run.factors)
+        idle = redundant_components(data, *found, FROBENIUS, stopping.exact, dead)
+        W[:, idle] = H[idle] = 0
     return stream_from(data, W, H, settings.model)

@@ -253,7 +253,7 @@ def _swept(
     sums = column_sums(V) if by_sums else np.zeros(V.shape[1])
     linear = np.ascontiguousarray(problem.linear + sums, W.dtype)
     terms = linear, problem.ridge.astype(W.dtype), problem.fixed, problem.steep, by_sums, measure
-    out = aligned_rows(*W.shape, W.dtype)
+    out = aligned_rows(len(W), W.shape[1], W.dtype)
     losses = np.zeros(blocks)
     kernel(blocks, work, X, row_major(W), problem.loss, *own, *terms, out, losses)
     model = float(column_sums(W) @ sums) if by_sums and measure else 0.0

@@ -13,7 +13,7 @@ one step, and the model of a positive entry stays positive.
 Lanes run across the group's rows. Each row takes a segment of 1, 2, 4 or more lanes.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from conefactor.kernels.runtime.entry_loss import EntryLoss, weighted
 from conefactor.kernels.runtime.jit import inlined, lean
@@ -30,6 +30,9 @@ from conefactor.kernels.runtime.simd import (
 
 KEPT = 1.001  # times r, so that no model loses all its digits in one step
 RUN = 32  # vectors whose losses are added in their own precision
+
+# A component's entry is one number for dense rows, and one for each lane for sparse rows.
+Value = TypeVar("Value", Vector, float)
 
 
 class Group(NamedTuple):
@@ -66,7 +69,7 @@ def _step(
 def descend(
     g: Group,
     count: int,
-    v: Pointer[Vector] | Pointer[float],
+    v: Pointer[Value],
     stride: int,
     segment: int,
     loss: EntryLoss,

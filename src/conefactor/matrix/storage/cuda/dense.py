@@ -87,12 +87,24 @@ class Dense(CudaMatrix):
     def entries(self) -> Array:
         return np.multiply(to_host(self._exact.values), self._exact.scale, dtype=np.float64)
 
+    def scaled(self, rows: Array, columns: Array) -> "Dense | None":
+        if not has_room_for_copy(self._fast.values.size * rows.itemsize):
+            return None
+        factors = (rows * self._fast.scale)[:, None]
+        values = cupy.multiply(self._fast.values, factors, dtype=rows.dtype)
+        values *= columns
+        return _from_copy(Form(values, 1.0))
+
     def root(self, power: float, dtype: FloatType) -> "Dense | None":
         values, scale, _ = self._form(dtype)
         wide = np.promote_types(values.dtype, dtype)
         if not has_room_for_copy(values.size * wide.itemsize):
             return None
-        form = Form(cupy.power(values, power, dtype=wide), scale**power)
-        roots = Dense(form, form, np.nan)
-        roots.squares = float(roots.row_sums(2).sum())
+        roots = _from_copy(Form(cupy.power(values, power, dtype=wide), scale**power))
         return roots.tf32() or roots
+
+
+def _from_copy(form: Form) -> Dense:
+    matrix = Dense(form, form, np.nan)
+    matrix.squares = float(matrix.row_sums(2).sum())
+    return matrix

@@ -18,7 +18,7 @@ from conefactor.model import Factors
 
 VERY_CLOSE = 0.06  # a relative error
 MOST_ROTATED = 20  # components: a step costs k to the power 6
-LEAST_ROTATED = 2500  # entries: with fewer, it takes longer than the whole fit
+LEAST_ROTATED = 2500  # entries: with fewer than these or k⁴, it takes longer than the whole fit
 
 Start = Callable[[Matrix, int, FloatType, np.random.Generator], Factors]
 SpectralStart = Callable[[Operator, int, FloatType, np.random.Generator], Factors]
@@ -69,7 +69,7 @@ def default_start(X: Matrix, k: int, dtype: FloatType, rng: np.random.Generator)
     if k > min(X.shape):
         return random(X, k, dtype, rng)
     svd = Factors(*truncated_svd(filled(X, dtype), k, dtype, rng))
-    if X.complete and 2 < k <= MOST_ROTATED and X.shape[0] * X.shape[1] > LEAST_ROTATED:
+    if X.complete and 2 < k <= MOST_ROTATED and X.shape[0] * X.shape[1] > max(LEAST_ROTATED, k**4):
         explained = float(np.vdot(gram(svd.W), gram(svd.V)))
         if X.squares - explained < VERY_CLOSE**2 * X.squares:
             return _rotated(X, svd, rng)

@@ -39,10 +39,13 @@ class Entries:
 
     def rows(self, transposed: bool, dtype: FloatType) -> Rows:
         if (rows := self._rows.get((transposed, dtype))) is None:
-            made = self._rows.copy().items()  # other threads may be adding to it
-            self._rows = {key: form for key, form in made if key[1].itemsize >= dtype.itemsize}
+            self._free_coarser(dtype)
             rows = self._rows[transposed, dtype] = self._made(transposed, dtype)
         return rows
+
+    def _free_coarser(self, dtype: FloatType) -> None:
+        made = self._rows.copy().items()  # other threads may be adding to it
+        self._rows = {key: form for key, form in made if key[1].itemsize >= dtype.itemsize}
 
     def _made(self, transposed: bool, dtype: FloatType) -> Rows:
         A = self.csr

@@ -9,9 +9,11 @@ from reference import counts, divergence, gradient_parts, planted
 from sklearn.datasets import load_digits
 
 from conefactor import NMF, MiniBatchNMF, consensus, factorize, load_factorization, solve_weights
+from conefactor.files.labelled import LabelledMatrix
 from conefactor.fit.init import STARTS
 from conefactor.fit.trajectory import angles_between
 from conefactor.model import Factors
+from conefactor.separable.topic_fit import topic_fit
 
 
 def going_on(X, fit, beta):
@@ -78,6 +80,23 @@ def test_consensus_and_minibatches_converge_too():
     assert model.stop_reason_ == "converged"
     again = factorize(X, 5, init=(None, model.components_), tol=1e-9)
     assert model.reconstruction_err_**2 / 2 < again.divergence * (1 + 2e-4)
+
+
+def test_topics_are_a_converged_fit():
+    X = counts(200, 180, 6, 1)
+    matrix = LabelledMatrix(scipy.sparse.csr_array(X), None, tuple(map(str, range(180))), "counts")
+    found = topic_fit(matrix, 6, anchors=[], keep_common=False, seed=0)
+    assert found.fit.converged
+    assert going_on(found.counts.X.toarray(), found.fit, 1)[0] < 2e-4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_components_are_settled_for_the_final_weights_of_a_loss_that_is_not_convex(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.lognormal(0, 3, (80, 12)) @ rng.lognormal(0, 3, (12, 70))
+    X = truth * rng.exponential(size=truth.shape)
+    fit = factorize(X, 5, loss="is")
+    assert fit.divergence == pytest.approx(fit.loss_history[-1], rel=2e-5)
 
 
 def test_a_turn_is_the_angle_whatever_the_growth():

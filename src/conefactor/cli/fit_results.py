@@ -88,8 +88,13 @@ def show_fit(fit: "Factorization", output: Path) -> None:
             say(f"  {name:13}{share:6.1%}  {', '.join(' '.join(n[:24].split()) for n in top)}")
         if fit.k > _SHOWN_COMPONENTS:
             say(f"  and {fit.k - _SHOWN_COMPONENTS} more")
+    show_drift(fit)
+    show_written(output)
+
+
+def show_drift(fit: "Factorization") -> None:
+    """On a flat loss, name the components that had not settled."""
     if fit.stop_reason == "flat":
         from conefactor.results import FLAT_ADVICE
 
         say(f"Still drifting: component {', '.join(map(str, fit.drifting))}. {FLAT_ADVICE}")
-    show_written(output)

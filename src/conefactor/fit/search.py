@@ -12,14 +12,16 @@ from conefactor.fit.init.initialize import initialize
 from conefactor.fit.loop import Progress, Run, iterate
 from conefactor.fit.moves import Splits, dead_components, freed, lacks_rank, reseeded
 from conefactor.fit.problem import Problem
+from conefactor.fit.solve_weights import best_weights
 from conefactor.fit.stopping import CLOSE_FIT
 from conefactor.fit.trajectory import WINDOW
 from conefactor.matrix.storage.base import Matrix
-from conefactor.model import Factors
+from conefactor.model import Factor, Factors
 
 SETTLED = "converged", "flat"
 CUT_SHORT = "interrupted", "time_limit"
 AHEAD = 10  # iterations' gain by which a move must beat a run that is still falling
+JUMP = 0.1  # of the least gain that matters: more than is left to a settled W in its own minimum
 SMALL = 100_000  # with fewer nonzeros, another move costs about a millisecond
 MOSTLY_FULL = 0.6  # leaving out empty rows and columns pays if less than this share remains
 
@@ -101,6 +103,22 @@ def _tries(problem: Problem, run: Run, thorough: bool) -> int:
     return 2 if problem.data.stats.positives < SMALL else 1
 
 
+def _with_other_weights(problem: Problem, X: Matrix, run: Run) -> Factors | None:
+    """Where the loss is not convex, a row solved afresh may find a lower minimum than the loop's.
+
+    The final weights are solved so, and V would not be settled for them.
+    """
+    model, stopping = problem.model, problem.stopping
+    may_go_on = run.reason in SETTLED and len(run.history) < stopping.max_iter
+    if 1 <= model.loss.degree <= 2 or not (model.plain and may_go_on):
+        return None
+    V = Factor(run.V.astype(np.float64))
+    W = best_weights(X, V.values, model.loss, model.W, run.W)
+    objective = X.divergence(W.values, V.values, model.loss) + model.W.penalty(W)
+    gain = run.objective - objective - model.V.penalty(V)
+    return Factors(W.values, run.V) if gain > JUMP * stopping.wanted(run.objective) else None
+
+
 def _attempt(
     problem: Problem, X: Matrix, rng: np.random.Generator, progress: Progress | None, thorough: bool
 ) -> Run:
@@ -120,12 +138,17 @@ def _attempt(
             run = better
     except KeyboardInterrupt:
         return run._replace(reason="interrupted")
-    if not (problem.stopping.pauses and run.reason in SETTLED):
-        return run
-    history, start = run.history, [run.factors]
     precisions = [p for p in precisions if p.dtype.itemsize >= run.W.itemsize]
-    del run  # so that the loop frees its start
-    return iterate(X, start.pop(), rules, final, precisions, progress, history)
+    if problem.stopping.pauses and run.reason in SETTLED:
+        history, start = run.history, [run.factors]
+        del run  # so that the loop frees its start
+        run = iterate(X, start.pop(), rules, final, precisions, progress, history)
+    try:
+        while not final.rough and (jumped := _with_other_weights(problem, X, run)):
+            run = iterate(X, jumped, rules, final, precisions, progress, run.history)
+    except KeyboardInterrupt:
+        return run._replace(reason="interrupted")
+    return run
 
 
 def _best(

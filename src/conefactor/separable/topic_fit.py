@@ -13,9 +13,10 @@ from conefactor.fit.finish import reordered, size_order
 from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.prepare import prepare
 from conefactor.results import Factorization
+from conefactor.separable.anchor_words import as_shares
 from conefactor.separable.fits import leaders
 from conefactor.separable.polish import TOP
-from conefactor.separable.topics import coherence, counts_of, find_topics
+from conefactor.separable.topics import coherence, counts_of, find_topics, refitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ def topic_fit(
     keep_common: bool,
     seed: int,
 ) -> TopicFit:
-    """Topics of counts whose columns have names."""
+    """Topics of counts whose columns have names: anchor topics, and then a KL fit from those."""
     words = np.array(matrix.column_names, dtype=object)
     with all_cores():
         X = counts_of(prepare(matrix, repeated=False))
@@ -60,19 +61,15 @@ def topic_fit(
         counts = LabelledMatrix(
             X[:, used], matrix.row_names, tuple(words[used]), matrix.description
         )
-        H = topics.components[:, used]
-        fit = factorize(counts, k, loss="kl", init=(None, H), fixed=H, max_iter=1)
+        fit = factorize(counts, k, loss="kl", init=(None, topics.components[:, used]))
+    tokens, H = fit.W * fit.H.sum(axis=1), as_shares(fit.H)
+    over_all_words = np.zeros_like(topics.components)
+    over_all_words[:, used] = H
+    topics = refitted(topics, X, tokens, over_all_words, len(anchors))
     order = size_order(fit, len(anchors))
     recorded = {"method": "anchor topics", "loss": "kl", "keep_common": keep_common, "seed": seed}
     return TopicFit(
-        replace(
-            reordered(fit, order),
-            H=H[order],
-            stop_reason="converged",
-            n_iter=topics.n_iter,
-            loss_history=np.empty(0),
-            options=recorded,
-        ),
+        reordered(replace(fit, W=tokens, H=H, options=recorded), order),
         counts,
         words[topics.anchors[order]].tolist(),
         words[topics.common].tolist(),

@@ -77,6 +77,16 @@ def _renewed(anchors: Integers, masses: Array, spread: Array, free: Booleans, fi
             anchors[c] = best
 
 
+def _cooccurrence(tokens: Array) -> Array:
+    joint = tokens.T @ as_shares(tokens)
+    return np.asarray((joint + joint.T) / (2 * joint.sum()))
+
+
+def _spread(counts: csr_array) -> Array:
+    """The number of documents that each word is in."""
+    return np.bincount(counts.indices, counts.data > 0, counts.shape[1]).astype(np.float64)
+
+
 def find_topics(
     counts: csr_array,
     k: int,
@@ -91,7 +101,7 @@ def find_topics(
     k = options.count(k, "k", MAX_TOPICS)
     steps = options.count(steps, "polish") if steps != 0 else 0
     n = counts.shape[1]
-    spread = np.bincount(counts.indices, counts.data > 0, n).astype(np.float64)
+    spread = _spread(counts)
     totals = np.bincount(counts.indices, counts.data, n).astype(np.float64)
     if not totals.any():
         raise InputError("The corpus has no usable words: every count is zero.")
@@ -133,14 +143,23 @@ def find_topics(
     order = np.arange(k)
     order[first:] = first + np.argsort(-W.sum(axis=0)[first:], kind="stable")
     common = np.flatnonzero((totals > 0) & ~masses.any(axis=1))
-    joint = (W.T @ as_shares(W))[np.ix_(order, order)]
     return Topics(
         as_shares(masses.T[order]),
         core[picks[order]],
         common[np.argsort(-totals[common], kind="stable")],
-        (joint + joint.T) / (2 * joint.sum()),
+        _cooccurrence(W[:, order]),
         steps,
     )
+
+
+def refitted(
+    topics: Topics, counts: csr_array, tokens: Array, components: Array, chosen: int
+) -> Topics:
+    """The topics after a later fit. The first ``chosen`` keep their anchors."""
+    anchors = topics.anchors.copy()
+    masses = components.T * tokens.sum(axis=0)
+    _renewed(anchors, masses, _spread(counts), np.asarray(masses.any(axis=1)), chosen)
+    return Topics(components, anchors, topics.common, _cooccurrence(tokens), topics.n_iter)
 
 
 def tokens_by_topic(counts: csr_array, components: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from conefactor.cli.console import progress, say
-from conefactor.cli.fit_results import RESULT_FILES, show_written, write_fit, write_page
+from conefactor.cli.fit_results import RESULT_FILES, show_drift, show_written, write_fit, write_page
 from conefactor.cli.options import NoReport, Output, Overwrite, Reader, Seed
 from conefactor.cli.output import output_folder
 from conefactor.files.writing import write_rows
@@ -100,6 +100,7 @@ def command(
             _show_documents(top_documents[c][:_SHOWN_DOCUMENTS], names, texts)
     if found.common:
         say(f"Set aside {len(found.common):,} common words: {', '.join(found.common[:12])}")
+    show_drift(fit)
     show_written(output)
 
 

@@ -99,7 +99,8 @@ HEURISTICS = [
         "bold multiplicative power",
         "fit.rules.mu:MU._power",
         lambda *_: 0.5,
-        cases(fit, *AUDIO, loss="is", method="mu"),
+        cases(fit, *AUDIO, loss="is", method="mu")
+        + cases(fit, *DENSE[2:], ("kos", 6), loss="kl", method="mu", l2=0.01),
     ),
     Heuristic("merge and split moves", "fit.search:_tries", lambda *_: 0, FROBENIUS + KL),
     Heuristic(
@@ -109,7 +110,6 @@ HEURISTICS = [
         cases(fit, ("jasper_ridge", 4), ("jasper_ridge", 7), ("moffett", 3), ("moffett", 4)),
     ),
     Heuristic("least-squares warm-up", "fit.init.warm_up:WARM_UP_ITERATIONS", 0, KL + IS),
-    Heuristic("warm-up on a root of X", "fit.init.warm_up:softened", lambda _, X: X, KL + IS),
     Heuristic(
         "longer warm-up of close fits",
         "fit.init.warm_up:CLOSE",
@@ -202,7 +202,7 @@ def warmed(folder, number, index):
 
 def measure(folder, number, index):
     seconds, result = timed(warmed(folder, number, index), 0.1)
-    return seconds, getattr(result, "loss_history", [1.0])[-1]
+    return seconds, getattr(result, "loss_history", [1.0])[-1] + 1e-9  # an exact fit has none
 
 
 def process(number, cache_folder):

@@ -99,6 +99,12 @@ def test_components_are_settled_for_the_final_weights_of_a_loss_that_is_not_conv
     assert fit.divergence == pytest.approx(fit.loss_history[-1], rel=2e-5)
 
 
+def test_a_concave_loss_at_zeros_does_not_trap_the_default_fit():
+    X = scipy.sparse.csr_array(counts(120, 150, 8, 0.1))
+    default, by_cd = (factorize(X, 3, loss=0.3, method=m, max_iter=150) for m in (None, "cd"))
+    assert default.divergence < by_cd.divergence
+
+
 def test_a_turn_is_the_angle_whatever_the_growth():
     earlier = np.array([[1.0, 1, 0], [0, 0, 0]])
     V = np.array([[5 * np.cos(0.2), 3, 0], [5 * np.sin(0.2), 0, 0]])
@@ -173,6 +179,12 @@ def test_moves_improve_our_own_start_but_not_the_callers(monkeypatch):
     own, named = (factorize(X, 5, loss="kl", init=init) for init in ((W, V.T), "poor"))
     assert named.divergence < 0.5 * own.divergence
     assert named.divergence == pytest.approx(factorize(X, 5, loss="kl").divergence, 1e-3)
+
+
+@pytest.mark.parametrize("loss", ["frobenius", "kl"])
+def test_a_smaller_tol_goes_on_along_the_same_path(loss):
+    default, finer = (factorize(images(), 12, loss=loss, tol=tol) for tol in (1e-4, 1e-6))
+    np.testing.assert_allclose(finer.loss_history[: default.n_iter], default.loss_history, 1e-5)
 
 
 def test_restarts_beat_as_many_independent_runs():

@@ -9,7 +9,6 @@ from conefactor import factorize
 
 DIGITS = load_digits().data[:500]
 COUNTS = counts(200, 180, 9, 1)
-SPECTRA = planted(150, 80, 5, noise=0.3)[0] + 1e-3
 MIXTURES = planted(300, 80, 5, noise=0.01)[0]
 
 
@@ -25,8 +24,8 @@ def iterations(X, k, **options):
         ("extrapolation.Extrapolation.next", lambda *_: 0.0, DIGITS, 10, {}),
         ("extrapolation.Extrapolation.next", lambda *_: 0.0, DIGITS, 10, {"loss": "kl"}),
         ("extrapolation._shrinkage", lambda *_: 1.0, COUNTS, 9, {"loss": "kl"}),
-        ("rules.mu.MU._power", lambda *_: 0.5, DIGITS + 1, 6, {"loss": "is", "method": "mu"}),
-        ("init.warm_up.WARM_UP_ITERATIONS", 0, SPECTRA, 5, {"loss": "kl"}),
+        ("rules.mu.MU._power", lambda *_: 0.5, COUNTS, 9, {"loss": 1, "method": "mu", "l2": 0.1}),
+        ("init.warm_up.WARM_UP_ITERATIONS", 0, DIGITS, 7, {"loss": "kl"}),
         ("init.warm_up.CLOSE", 0, MIXTURES, 5, {"loss": "kl"}),
         ("init.initialize._balance", lambda *_: None, DIGITS, 7, {"l2": (10.0, 0.01)}),
     ],

@@ -38,12 +38,19 @@ def test_a_row_does_not_depend_on_its_batch_or_storage(beta, dependent):
         np.testing.assert_allclose(solve_weights([x], H, loss=beta)[0], w, atol=2e-4 * w.max())
 
 
-@pytest.mark.parametrize("beta", [2, 1, 0.5, 1.5])
+@pytest.mark.parametrize("beta", [2, 1, 1.5])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_fit_ends_with_this_solve(beta, dtype):
     X = counts(300, 150, 8).astype(dtype)
     fit = factorize(X, 8, loss=beta)
     np.testing.assert_allclose(solve_weights(X, fit.H, loss=beta), fit.W, atol=2e-5 * fit.W.max())
+
+
+def test_where_the_loss_is_not_convex_a_fit_ends_no_worse_than_this_solve():
+    X = counts(300, 150, 8)
+    fit = factorize(X, 8, loss=0.5)
+    afresh = divergence(X, solve_weights(X, fit.H, loss=0.5) @ fit.H, 0.5)
+    assert fit.divergence <= afresh * (1 + 1e-8)
 
 
 @pytest.mark.parametrize("beta", [2, 1])

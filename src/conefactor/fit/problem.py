@@ -12,6 +12,8 @@ from conefactor.fit import options
 from conefactor.fit.precision import DOUBLE, Precision, precisions_for
 from conefactor.fit.rules import Rules, SomeRule, rule_for
 from conefactor.fit.rules.anls import ANLS
+from conefactor.fit.rules.cd import CD
+from conefactor.fit.rules.mu import MU
 from conefactor.fit.rules.newton import Newton
 from conefactor.fit.settings import Settings
 from conefactor.fit.stopping import Stopping
@@ -100,6 +102,9 @@ def _rule(
     if issubclass(rule, ANLS) and by_rows and not (X.complete or model.constraint):
         poor_bound = data.coverage < WELL_COVERED or data.least_weight < UNEVEN
         rule = Newton if method == "anls" or (method is None and poor_bound) else rule
+    # At X's zeros such a loss rises infinitely steeply from 0, which would trap CD's exact zeros.
+    if rule is CD and method is None and loss.degree < 1 and data.stats.positives < data.observed:
+        rule = MU
     return rule(X.device, loss, model)
 
 

@@ -21,6 +21,7 @@ from conefactor.model import Factor, Factors
 SETTLED = "converged", "flat"
 CUT_SHORT = "interrupted", "time_limit"
 AHEAD = 10  # iterations' gain by which a move must beat a run that is still falling
+SEARCH_TOL = 1e-4
 JUMP = 0.1  # of the least gain that matters: more than is left to a settled W in its own minimum
 SMALL = 100_000  # with fewer nonzeros, another move costs about a millisecond
 MOSTLY_FULL = 0.6  # leaving out empty rows and columns pays if less than this share remains
@@ -128,7 +129,9 @@ def _attempt(
     """
     rules, final, precisions = problem.rules, problem.stopping, problem.precisions
     if problem.model.plain and not (problem.start or final.rough):
-        problem = replace(problem, stopping=replace(final, pauses=True))
+        # A smaller tol then refines the same minimum.
+        pausing = replace(final, tol=max(final.tol, SEARCH_TOL), pauses=True)
+        problem = replace(problem, stopping=pausing)
     run = iterate(X, initialize(problem, X, rng), rules, problem.stopping, precisions, progress)
     try:
         while run.reason in SETTLED and not final.out_of_time():

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from conefactor.arrays import Array, FloatType, Integers
+from conefactor.arrays import Array, Integers
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex
 from conefactor.model import Loss
@@ -76,8 +76,8 @@ class _StandIn(Matrix):
     def take_rows(self, index: RowIndex) -> Array:
         return self._X.take_rows(index)
 
-    def root(self, power: float, dtype: FloatType) -> Matrix | None:
-        return self._X.root(power, dtype)
+    def scaled(self, rows: Array, columns: Array) -> Matrix | None:
+        return self._X.scaled(rows, columns)
 
     def nonempty(self) -> tuple[Integers, Integers]:
         return self._X.nonempty()

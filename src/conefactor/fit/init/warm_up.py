@@ -1,9 +1,7 @@
 """The start for losses other than Frobenius: a rough least-squares fit, blurred.
 
-Least squares is cheap, and gets the components' rough shapes in a few iterations; that saves over
-half of the multiplicative ones. It attends too much to the largest entries, so it runs on a root of
-X: on real counts and spectrograms that lowers the final KL loss by 2% on average. Where the fit is
-close, all losses nearly agree and multiplicative updates would crawl, so it goes on with X itself.
+Least squares is cheap, and gets the components' rough shapes in a few iterations. Where the fit is
+close, all losses nearly agree and the other rules would crawl, so it goes on to the end.
 
 A Frobenius fit of mostly missing data starts here too, which keeps it out of poor local minima.
 """
@@ -13,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 
 from conefactor.arrays import Array
-from conefactor.fit.init import VERY_CLOSE
 from conefactor.fit.loop import Run, iterate
 from conefactor.fit.problem import WELL_COVERED, Problem
 from conefactor.fit.redundancy import even_scales
@@ -29,14 +26,6 @@ TEMPERED_ITERATIONS = 25
 THOROUGH_ITERATIONS = 200
 BLUR = 0.1
 CLOSE = 0.2  # the relative error below which the thorough fit follows the rough one
-
-
-def softened(problem: Problem, X: Matrix) -> Matrix:
-    """The matrix to start on and to fit roughly."""
-    loss = problem.model.loss
-    if not loss.steep or problem.fixed or not X.complete:
-        return X
-    return X.root(0.75 if loss.degree >= 1 else 0.5, problem.precisions[0].dtype) or X
 
 
 def _least_squares(problem: Problem, X: Matrix, start: Callable[[], Factors], rough: bool) -> Run:
@@ -77,46 +66,33 @@ def blur_in_place(X: Matrix, factors: Factors, blur: float, model: Model) -> Non
     _blur(X, factors.V, W_sums, blur, model.V.fixed)
 
 
-def _thorough(
-    problem: Problem, X: Matrix, run: Run, anew: Callable[[Matrix], Factors] | None
-) -> tuple[Run, float]:
-    """Least squares to the end, with the loss's noise evened out; and the relative error.
-
-    It goes on from a run, or starts ``anew``.
-    """
+def _thorough(problem: Problem, X: Matrix, run: Run) -> tuple[Run, float]:
+    """Go on to the end, with the loss's noise evened out; and the relative error there."""
     rows, columns = (
         (s / s.min()).astype(run.W.dtype) for s in even_scales(run.factors, problem.model.loss)
     )
     if problem.fixed or not (even := X.scaled(rows, columns)):
-        run = _least_squares(problem, X, lambda: anew(X) if anew else run.factors, rough=False)
+        run = _least_squares(problem, X, lambda: run.factors, rough=False)
         return run, _relative_error(X, run)
     rows, columns = rows[:, None], columns[:, None]
     start = Factors(run.W * rows, run.V * columns)
-    run = _least_squares(problem, even, lambda: anew(even) if anew else start, rough=False)
+    run = _least_squares(problem, even, lambda: start, rough=False)
     return run._replace(W=run.W / rows, V=run.V / columns), _relative_error(even, run)
 
 
 def warm_up(problem: Problem, X: Matrix, start_for: Callable[[Matrix], Factors]) -> Factors:
     """A start for the problem's loss, from least squares."""
     degree = problem.model.loss.degree
-    soft = softened(problem, X.tf32() or X)
-    run = _least_squares(problem, soft, partial(start_for, soft), rough=True)
-    error = _relative_error(soft, run)
+    quick = X.tf32() or X
+    run = _least_squares(problem, quick, partial(start_for, quick), rough=True)
+    error = _relative_error(quick, run)
     # A low degree cares more for the faint entries, which least squares has ignored.
     blur = min(3 * error + 1e-6, 0.5) * (1 if degree >= 1 else 3)
-    on_root = soft is not X
     if error < CLOSE and degree >= 1 and problem.data.coverage >= WELL_COVERED:
-        del soft
-        run, error = _thorough(
-            problem, X, run, start_for if error < VERY_CLOSE and on_root else None
-        )
+        run, error = _thorough(problem, X, run)
         blur = (3 * error + 1e-6) * (1 if problem.rules.need_positive_start else BLUR)
-    W, V = run.factors
-    total = float(W.sum(axis=0) @ V.sum(axis=0))
     blur_in_place(X, run.factors, blur, problem.model)
-    if on_root:
-        W *= problem.data.stats.total / max(total, 1e-30)
-    return Factors(W, V)
+    return run.factors
 
 
 def through_tempered(problem: Problem, X: Matrix, start: Callable[[Matrix], Factors]) -> Factors:

@@ -40,6 +40,7 @@ from conefactor.model.penalties.elastic_net import elastic_net
 
 FIRST_ITERATIONS = 10  # of the ordinary loop, on the first batch
 ROWS_A_COMPONENT = 5  # with fewer, a fit of the first batch would only memorise it
+NEARLY_EXACT = 1e-4  # of the data's size
 BLUR = 0.02  # of even weights, mixed in so that none starts at zero
 WEIGHT_MOMENTUM = 0.6
 SETTLED = 0.002  # a batch's W is done when a step moves it by this share
@@ -126,8 +127,8 @@ class Stream(ABC, Generic[Parts]):
         use = self._use()
         unused = [c for c in dead_components(factors) if use[c] <= UNUSED * use.max()]
         dead = sorted({*unused, *np.flatnonzero(factors.V.max(axis=0) <= FADED).tolist()})
-        if not dead:
-            return W
+        if not dead or X.divergence(*factors, FROBENIUS) <= NEARLY_EXACT * X.squares:
+            return W  # what such a batch leaves over is an accident
         self._erase(dead)
         renewed = reseeded(X, factors, dead, rule.needs_positive_start)
         W, self._V = (rule.begin(X, F.astype(factors.V.dtype)) for F in renewed)
@@ -276,10 +277,11 @@ def first_stream(data: Prepared, k: int, settings: Settings, seed: int) -> SomeS
     run = search(replace(problem, stopping=stopping), 1, seed)
     W = run.W * np.float64(2.0**-problem.units.W)
     H = run.V.T * np.float64(2.0**-problem.units.V)
-    if enough and run.objective <= stopping.exact:
+    if enough and run.objective <= NEARLY_EXACT * stopping.size:
         # Components beyond the batch's rank hold nothing but accidents. Later batches revive them.
         found = Factor(run.W.astype(np.float64)), Factor(run.V.astype(np.float64))
         dead = dead_components(run.factors)
-        idle = redundant_components(data, *found, FROBENIUS, stopping.exact, dead)
+        negligible = NEARLY_EXACT * data.matrix.squares
+        idle = redundant_components(data, *found, FROBENIUS, negligible, dead)
         W[:, idle] = H[idle] = 0
     return stream_from(data, W, H, settings.model)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from conefactor.arrays import Array, FloatType, Integers, Order
+from conefactor.arrays import Array, Integers, Order
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.kernels.device import CPU, Device
 from conefactor.model import Factor, Loss
@@ -102,13 +102,6 @@ class Matrix(ABC):
     @abstractmethod
     def take_rows(self, index: RowIndex) -> Array:
         """A few rows, as a dense float64 array with zeros where entries are missing."""
-
-    def root(self, power: float, dtype: FloatType) -> "Matrix | None":
-        """A complete matrix's entries to the power 1/2 or 3/4, as precise as this dtype.
-
-        None where a copy is not to be had cheaply.
-        """
-        return None
 
     def scaled(self, rows: Array, columns: Array) -> "Matrix | None":
         """A copy with its rows and columns scaled, in the scales' dtype, where that is cheap."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from conefactor.arrays import Array, FloatType, Integers
+from conefactor.arrays import Array, Integers
 from conefactor.errors import InputError
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex, Total
@@ -96,11 +96,6 @@ class Blocks(Matrix):
 
     def nonempty(self) -> tuple[Integers, Integers]:
         return np.arange(self.shape[0]), np.arange(self.shape[1])  # finding out costs two reads
-
-    def root(self, power: float, dtype: FloatType) -> Matrix:
-        roots = self.source.changed(lambda block: block.root(power, dtype) or block)
-        squares = roots.total(lambda block, _: block.squares, roots.rows)
-        return Blocks(roots, self.shape[1], True, squares)
 
 
 class _Columns(Matrix):

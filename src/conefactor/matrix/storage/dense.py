@@ -26,14 +26,6 @@ class Form(NamedTuple):
         return Form(self.values.T, self.scale, None if self.weights is None else self.weights.T)
 
 
-def root_of(values: Array, power: float) -> Array:
-    """Values to the power 1/2 or 3/4, by square roots, which are ten times quicker than pow."""
-    out = np.sqrt(values)
-    if power == 0.75:
-        np.sqrt(np.multiply(out, values, out=out), out=out)
-    return out
-
-
 class Dense(Matrix):
     """Reads ``exact`` for float64 factors and ``fast`` for float32; they may share their arrays."""
 
@@ -128,11 +120,3 @@ class Dense(Matrix):
             f if f.weights is None else f._replace(weights=f.weights**power) for f in forms
         )
         return Dense(exact, fast, self.complete, self.squares)
-
-    def root(self, power: float, dtype: FloatType) -> "Dense":
-        form = self._form(dtype)
-        if not 1e-20 < form.scale < 1e20:  # x^1.5 would leave the range of float32
-            form = Form(form.values * form.scale, 1.0)
-        roots = Form(root_of(form.values, power), form.scale**power)
-        flat = roots.values.ravel("K")
-        return Dense(roots, roots, True, float(flat @ flat) * roots.scale**2)

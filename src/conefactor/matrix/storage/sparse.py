@@ -14,7 +14,7 @@ from conefactor.kernels.cpu.sparse_gradient import column_sums, gradient
 from conefactor.kernels.cpu.sparse_product import product, scatters_better, transposed_product
 from conefactor.matrix.storage.base import GradientParts, Matrix, RowIndex
 from conefactor.matrix.storage.blocks import Blocks
-from conefactor.matrix.storage.dense import Dense, Form, root_of
+from conefactor.matrix.storage.dense import Dense, Form
 from conefactor.matrix.storage.sources import OnDemand
 from conefactor.model import Factor, Loss
 
@@ -23,18 +23,15 @@ ENTRY_BY_ENTRY = 1 << 28  # beyond this many, a Frobenius error comes from Gram 
 
 
 class Entries:
-    """A canonical CSR array, times a scale and to a power, in the forms that kernels ask for.
+    """A canonical CSR array, times a scale, in the forms that kernels ask for.
 
     Forms are made when first needed. Float64 comes after float32, whose forms it frees.
     """
 
-    def __init__(
-        self, csr: csr_array, scale: float, weights: Array | None = None, power: float = 1
-    ) -> None:
+    def __init__(self, csr: csr_array, scale: float, weights: Array | None = None) -> None:
         self.csr = csr
         self.scale = scale
         self.weights = weights
-        self._power = power
         self._rows: dict[tuple[bool, FloatType], Rows] = {}
 
     def rows(self, transposed: bool, dtype: FloatType) -> Rows:
@@ -53,7 +50,6 @@ class Entries:
             values, _, _, weights = self.rows(False, dtype)
         else:
             values = np.multiply(A.data, self.scale, out=np.empty(A.nnz, dtype), dtype=np.float64)
-            values = values if self._power == 1 else root_of(values, self._power)
             weights = np.empty(0, dtype) if self.weights is None else self.weights.astype(dtype)
         if transposed:
             A = self._by_columns(values)
@@ -236,11 +232,6 @@ class Sparse(_Stored):
         if problem.loss.unit_denominator and self.complete:
             return super().descend(W, V, problem, measure)
         return self._slabs(V.dtype).descend(W, V, problem, measure)
-
-    def root(self, power: float, dtype: FloatType) -> "Sparse":
-        roots = Entries(self._entries.csr, self._entries.scale, power=power)
-        values = roots.rows(False, dtype).values
-        return Sparse(roots, self._transposed, float(values @ values), True)
 
     def nonempty(self) -> tuple[Integers, Integers]:
         A = self._entries.csr

@@ -93,18 +93,6 @@ class Dense(CudaMatrix):
         factors = (rows * self._fast.scale)[:, None]
         values = cupy.multiply(self._fast.values, factors, dtype=rows.dtype)
         values *= columns
-        return _from_copy(Form(values, 1.0))
-
-    def root(self, power: float, dtype: FloatType) -> "Dense | None":
-        values, scale, _ = self._form(dtype)
-        wide = np.promote_types(values.dtype, dtype)
-        if not has_room_for_copy(values.size * wide.itemsize):
-            return None
-        roots = _from_copy(Form(cupy.power(values, power, dtype=wide), scale**power))
-        return roots.tf32() or roots
-
-
-def _from_copy(form: Form) -> Dense:
-    matrix = Dense(form, form, np.nan)
-    matrix.squares = float(matrix.row_sums(2).sum())
-    return matrix
+        copy = Dense(Form(values, 1.0), Form(values, 1.0), np.nan)
+        copy.squares = float(copy.row_sums(2).sum())
+        return copy

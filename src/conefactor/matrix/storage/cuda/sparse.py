@@ -8,7 +8,7 @@ import cupyx.scipy.sparse
 import numpy as np
 from scipy.sparse import csr_array
 
-from conefactor.arrays import Array, FloatType, Integers
+from conefactor.arrays import Array, Integers
 from conefactor.kernels.cuda.beta import MEASURE, PRODUCT, Job, Pass
 from conefactor.kernels.cuda.dense_pass import dense_pass
 from conefactor.kernels.cuda.sparse_pass import Segments, sparse_pass
@@ -103,8 +103,3 @@ class Sparse(CudaMatrix):
 
     def entries(self) -> csr_array:
         return self._rows.csr.get().astype(np.float64) * self._scale
-
-    def root(self, power: float, dtype: FloatType) -> "Sparse":
-        values = (self._entries.csr.data.astype(np.float64) * self._scale) ** power
-        roots = with_values(self._entries.csr, values.astype(dtype))
-        return Sparse(Entries(roots, 1.0), self._transposed, float(values @ values))

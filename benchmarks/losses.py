@@ -44,7 +44,7 @@ def race(folder, cases, beta):
         ratios.append(divergence(X, *fit, beta) / divergence(X, *reference, beta))
         cells = 1e3 * theirs, 1e3 * ours, f"{gains[-1]:.1f}", f"{ratios[-1]:.4f}"
         row(name, k, *cells, *left_to_do(X, k, beta))
-    means = f"{geometric_mean(gains):.1f}", f"{geometric_mean(ratios):.4f}"
+    means = f"{geometric_mean(gains):.1f}", f"median {np.median(ratios):.4f}"
     row("geometric mean", "", "", "", *means, *[""] * len(LEFT))
 
 

@@ -4,7 +4,7 @@ import scipy.optimize
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import counts, optimality_gap, planted
+from reference import counts, divergence, optimality_gap, planted
 
 from conefactor import factorize, solve_weights
 

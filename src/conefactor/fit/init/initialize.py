@@ -141,12 +141,12 @@ def _named(problem: Problem, X: Matrix, rng: np.random.Generator) -> Factors:
     model = problem.model
     make = _start(problem, X)
 
-    def start_for(A: Matrix) -> Factors:
-        start = make(A.tf32() or A, problem.k, problem.precisions[0].dtype, rng)
+    def plain_start() -> Factors:
+        start = make(X.tf32() or X, problem.k, problem.precisions[0].dtype, rng)
         return _with_fixed(problem, X, start, False)
 
     direct = model.loss.quadratic and problem.data.coverage >= WELL_COVERED
-    start = start_for(X) if direct or not X.squares else warm_up(problem, X, start_for)
+    start = plain_start() if direct or not X.squares else warm_up(problem, X, plain_start)
     if model.W.penalties and model.V.penalties and model.plain:
         _balance(X, start, model)
     return start

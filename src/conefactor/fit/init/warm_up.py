@@ -8,7 +8,6 @@ A Frobenius fit of mostly missing data starts here too, which keeps it out of po
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from conefactor.arrays import Array
 from conefactor.fit.loop import Run, iterate
@@ -80,11 +79,11 @@ def _thorough(problem: Problem, X: Matrix, run: Run) -> tuple[Run, float]:
     return run._replace(W=run.W / rows, V=run.V / columns), _relative_error(even, run)
 
 
-def warm_up(problem: Problem, X: Matrix, start_for: Callable[[Matrix], Factors]) -> Factors:
+def warm_up(problem: Problem, X: Matrix, start: Callable[[], Factors]) -> Factors:
     """A start for the problem's loss, from least squares."""
     degree = problem.model.loss.degree
     quick = X.tf32() or X
-    run = _least_squares(problem, quick, partial(start_for, quick), rough=True)
+    run = _least_squares(problem, quick, start, rough=True)
     error = _relative_error(quick, run)
     # A low degree cares more for the faint entries, which least squares has ignored.
     blur = min(3 * error + 1e-6, 0.5) * (1 if degree >= 1 else 3)

@@ -12,7 +12,6 @@ import numpy as np
 from conefactor.arrays import Array
 from conefactor.fit.rules.rule import Rule
 from conefactor.kernels.cpu.descent_passes import overshoot
-from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import Factor, Loss
 
@@ -35,9 +34,7 @@ class CD(Rule[Swept]):
         return Factor(np.ascontiguousarray(F))
 
     def parts(self, X: Matrix, F: Factor, other: Factor, measure: bool) -> Swept:
-        linear, ridge = self.model.bound(F).by_entry(F.values)
-        problem = RowProblem(self.loss, self.loss.steep, linear, ridge, 1, self.model.fixed)
-        return Swept(*X.descend(F.values, other.values, problem, measure))
+        return Swept(*X.descend(F.values, other.values, self.row_problem(F, 1), measure))
 
     def improve(self, F: Factor, parts: Swept, momentum: float) -> Factor:
         # A zero can make the loss infinite, so overshooting at most halves.

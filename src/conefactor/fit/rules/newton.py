@@ -10,7 +10,6 @@ import numpy as np
 
 from conefactor.arrays import Array
 from conefactor.fit.rules.rule import Rule
-from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import Factor
 
@@ -38,8 +37,3 @@ class Newton(Rule[WholeRows]):
         # A zero can make the loss infinite, so overshooting at most halves.
         least = 0 if self.loss.smooth else best / 2
         return Factor(np.maximum(best + momentum * (best - F.values), least))
-
-    def row_problem(self, F: Factor, steps: int) -> RowProblem:
-        """What each row lowers, with the penalties bounded at F."""
-        linear, ridge = self.model.bound(F).by_entry(F.values)
-        return RowProblem(self.loss, self.loss.steep, linear, ridge, steps, self.model.fixed)

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from conefactor.arrays import Array
+from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.kernels.device import Device
 from conefactor.matrix.storage.base import Matrix
 from conefactor.model import Factor, FactorModel, Loss
@@ -55,3 +56,8 @@ class Rule(ABC, Generic[Parts]):
     @abstractmethod
     def improve(self, F: Factor, parts: Parts, momentum: float) -> Factor:
         """The next F; the parts may be overwritten. With no momentum, the objective cannot rise."""
+
+    def row_problem(self, F: Factor, steps: int) -> RowProblem:
+        """What each row lowers, with the penalties bounded at F."""
+        linear, ridge = self.model.bound(F).by_entry(F.values)
+        return RowProblem(self.loss, self.loss.steep, linear, ridge, steps, self.model.fixed)

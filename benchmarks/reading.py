@@ -3,6 +3,7 @@
 python -m benchmarks.reading [CASE ...]
 """
 
+import gzip
 import sys
 import tempfile
 from pathlib import Path
@@ -33,9 +34,9 @@ def table(path, width, cell, separator=","):
 def market(path, values):
     rng = np.random.default_rng(0)
     places = np.cumsum(rng.integers(1, 40, 10**7))
-    scipy.io.mmwrite(
-        path, scipy.sparse.coo_array((values(rng, len(places)), divmod(places, 20000)))
-    )
+    X = scipy.sparse.coo_array((values(rng, len(places)), divmod(places, 20000)))
+    with gzip.open(path, "wb", 1) if path.suffix == ".gz" else path.open("wb") as file:
+        scipy.io.mmwrite(file, X)
     return lambda: scipy.io.mmread(path).tocsr()
 
 
@@ -50,6 +51,7 @@ CASES = {
     "holes.csv": lambda path: table(path, 300, holes),
     "commas.csv": lambda path: table(path, 300, lambda rng: f"0,{rng.integers(10**4):04}", ";"),
     "counts.mtx": lambda path: market(path, lambda rng, size: rng.poisson(2, size) + 1),
+    "counts.mtx.gz": lambda path: market(path, lambda rng, size: rng.poisson(2, size) + 1),
     "floats.mtx": lambda path: market(path, lambda rng, size: rng.random(size)),
 }
 
@@ -58,8 +60,8 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, name)
-            theirs, expected = timed(CASES[name](path))
-            ours, matrix = timed(lambda path=path: read_matrix(path))
+            theirs, expected = timed(CASES[name](path), 5)
+            ours, matrix = timed(lambda path=path: read_matrix(path), 5)
             assert matrix.X.shape == expected.shape
             assert not abs(matrix.X - expected).max() > 1e-12
             row(name, path.stat().st_size // 10**6, ours, theirs, ours / theirs)

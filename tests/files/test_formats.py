@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from conefactor import ConefactorWarning, FileError, read_matrix
 from conefactor.files import limits
+from conefactor.files.formats import matrix_market
 from conefactor.files.reading import read_exact
 
 X = np.array([[1.5, 0, 2], [0, 0, 3], [4, 5, 0], [0, 6, 0]])
@@ -130,6 +131,9 @@ def test_matrix_market(tmp_path, text, expected):
         (REAL + "2 2 2\n1 1 1\n1 2\n", "line 4"),
         (REAL + "2 2 1\n1 1 1 1\n", "line 3"),
         (REAL + "2 2 2\n1 1 1\n", "promises 2 entries, and it has 1"),
+        (REAL + "2 2 1\n1 1 1\n2 2 1\n", "promises 1 entries, and it has 2"),
+        (REAL + "2 2 0\n1 1 1\n", "promises 0 entries, and it has 1"),
+        (REAL + f"2 2 {10**15}\n1 1 1\n", "this machine has"),
         (REAL + "%\n2 2 1\n0 1 1\n", "Line 4.*count from 1"),
         (REAL + "2 2\n", "line 2 should give"),
         (REAL.replace("general", "symmetric") + "2 2 2\n1 2 1\n2 1 1\n", "twice"),
@@ -154,6 +158,28 @@ def test_a_matrix_market_value_is_read_as_python_reads_it(tmp_path_factory, part
             read_matrix(path)
     else:
         assert read_matrix(path).X[0, 0] == expected
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_matrix_market_in_many_blocks(tmp_path, monkeypatch, newline, pack):
+    monkeypatch.setattr(matrix_market, "BLOCK", 50)
+    path, values = tmp_path / "x.mtx", np.random.default_rng(0).lognormal(0, 9, 200).tolist()
+    lines = [REAL.strip(), *["% a comment"] * 20, "200 1 200"]
+    lines += [f"{i} 1 {value}" + "\t" * (i % 30 == 0) for i, value in enumerate(values, 1)]
+    path.write_bytes(pack(newline.join(lines).encode()))
+    assert read_matrix(path).X.data.tolist() == values
+    lines[150] = "1 1 1.2.3"
+    path.write_bytes(pack(newline.join(lines).encode()))
+    with pytest.raises(FileError, match=r"line 151 is '1 1 1\.2\.3'"):
+        read_matrix(path)
+
+
+def test_a_packed_matrix_market_file_that_was_cut_short_is_refused(tmp_path):
+    text = REAL + "1 90000 90000\n" + "".join(f"1 {j + 1} 1\n" for j in range(90000))
+    (tmp_path / "x.mtx.gz").write_bytes(gzip.compress(text.encode())[:-100])
+    with pytest.raises(FileError, match="cannot be unpacked"):
+        read_matrix(tmp_path / "x.mtx.gz")
 
 
 def test_matrix_market_is_exact_on_request(tmp_path):
@@ -260,7 +286,6 @@ def test_mat_73(tmp_path, h5py):
 
 
 def test_parquet(tmp_path):
-    pytest.importorskip("pyarrow")
     frame = pd.DataFrame(X, ROWS, COLUMNS)
     for saved in (frame, frame.reset_index()):
         saved.to_parquet(tmp_path / "x.parquet")

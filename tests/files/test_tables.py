@@ -6,17 +6,23 @@ import lzma
 import os
 import threading
 from fractions import Fraction
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from conefactor import ConefactorWarning, FileError, read_matrix
 from conefactor.files.reading import read_exact
+from conefactor.files.streams import Source
 from conefactor.files.tables import delimited
+from conefactor.files.tables.columns import Roles
+from conefactor.files.tables.layout import Layout
+from conefactor.files.tables.plain import parse_plain
 from conefactor.files.writing import write_csv, write_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -239,8 +245,8 @@ def test_options_override_what_is_inferred(read):
         read(CLEAN, layer="raw")
 
 
-def test_a_long_table_is_the_same_in_chunks_of_either_kind(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_CHUNK", 2000)
+def test_a_long_table_is_the_same_in_blocks_of_either_kind(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK", 2000)
     X = np.random.default_rng(0).random((3000, 8))
     X[[700, 2900], 3] = np.nan
     names = [f"row\n{i}" if i % 400 == 0 else f"row, {i}" for i in range(len(X))]
@@ -250,6 +256,50 @@ def test_a_long_table_is_the_same_in_chunks_of_either_kind(read, monkeypatch):
     assert matrix.row_names == tuple(names)
     with pytest.raises(FileError, match=r"line 3010, column 9 .*'x'"):
         read(text + "last,1,2,3,4,5,6,7,x\n")
+
+
+CELLS = ["1", "25", "-3.5", "1e-3", "0,5", "1.234", "", " 7", "8 ", '"9"', '""', "NA", "inf", "5%"]
+ODD_CELLS = ["x", "1.", "+2", "1_0", "0x1", '"', '"a,b; c"', ' "d"', '"e""f"', '"g\nh"', "é", "1 2"]
+
+
+@given(
+    st.sampled_from(",;\t "),
+    st.sampled_from(".,"),
+    st.lists(st.lists(st.sampled_from(CELLS * 4 + ODD_CELLS), min_size=2, max_size=4), max_size=4),
+    st.integers(1, 40),
+)
+@settings(max_examples=400)
+def test_whole_blocks_are_read_as_rows_are(separator, decimal, rows, block):
+    source = Source(Path(), "utf_8")
+    source.data = "\n".join(map(separator.join, [["a", "1", "2"], *rows])).encode()
+    layout = Layout(1, 3, None, None, Roles([0], [1, 2]), decimal)
+
+    def outcome():
+        try:
+            body = delimited.read_body(source, layout, separator)
+        except FileError as error:
+            return str(error)
+        return repr(body.X[: body.size].tolist()), body.labels, body.notes
+
+    with patch.object(delimited, "_BLOCK", block):
+        in_blocks = outcome()
+        with patch.object(delimited, "parse_plain", return_value=None):
+            assert in_blocks == outcome()
+
+
+@pytest.mark.parametrize(
+    ("text", "separator", "decimal"),
+    [
+        ('"a, b",1.5,NA\nc,"0.1", 2e1', ",", "."),
+        ("a, b;1,5;\nc;0,1;20\n", ";", ","),
+        ('  "a, b"   1.5\tnan \nc 0.1 20\n', " ", "."),
+    ],
+)
+def test_usual_tables_need_no_reading_by_rows(text, separator, decimal):
+    layout, values = Layout(1, 3, None, None, Roles([0], [1, 2]), decimal), np.empty((2, 2))
+    codes, is_value = np.frombuffer(text.encode(), np.uint8), np.array([False, True, True])
+    assert parse_plain(codes, layout, is_value, separator, values) == [["a, b", "c"]]
+    np.testing.assert_array_equal(values, [[1.5, NAN], [0.1, 20]])
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")

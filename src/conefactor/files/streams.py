@@ -1,6 +1,7 @@
 """From a path to its bytes, and from bytes to lines of text."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -8,7 +9,8 @@ import math
 import re
 import zlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -40,12 +42,33 @@ class Source:
 
     @cached_property
     def start(self) -> bytes:
-        """The first bytes. A pipe cannot be read twice, so it is read whole."""
-        return read_bytes(self.path, _START) if self.path.is_file() else self.data[:_START]
+        """The first bytes."""
+        with self._opened() as file:
+            return file.read(_START)
+
+    def _opened(self) -> AbstractContextManager[io.BufferedIOBase]:
+        """A pipe cannot be read twice, so it is read whole."""
+        return _unpacked(self.path) if self.path.is_file() else io.BytesIO(self.data)
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """The bytes, about so many at a time, in whole lines that end as on Unix."""
+        with self._opened() as file:
+            while block := file.read(size):
+                while not block.endswith(b"\n") and (rest := file.readline(len(block))):
+                    block += rest
+                    if len(rest) >= size:  # a very long line
+                        limits.check_fits([len(block)], _COPIES)
+                yield unix_lines(block)
+
+    def utf8(self) -> bytes:
+        """All the text in UTF-8, with lines that end as on Unix, and no byte order mark."""
+        if self.encoding in ("ascii", "utf_8"):
+            return unix_lines(self.data.removeprefix(codecs.BOM_UTF8))
+        return self.lines().read().encode()
 
     @cached_property
     def encoding(self) -> str:
-        return self._stated or find_encoding(self.data)
+        return self._stated or find_encoding(self.start if self.data.isascii() else self.data)
 
     @cached_property
     def opening(self) -> str:
@@ -64,23 +87,32 @@ def unpacked_name(name: str) -> str:
     return re.sub(r"\.(gz|bz2|xz)$", "", name)
 
 
-def read_bytes(path: Path, most: int | None = None) -> bytes:
-    """The contents of a file or pipe, or their start; unpacked if it is gzip, bzip2 or xz."""
-    limits.check_fits([most or path.stat().st_size], _COPIES)
+def read_bytes(path: Path) -> bytes:
+    """The contents of a file or pipe; unpacked if it is gzip, bzip2 or xz."""
+    limits.check_fits([path.stat().st_size], _COPIES)
+    with _unpacked(path) as file:
+        if isinstance(file, io.BufferedReader) and path.is_file():
+            return path.read_bytes()
+        data = io.BytesIO()
+        while block := file.read(1 << 24):
+            data.write(block)
+            limits.check_fits([data.tell()], _COPIES)
+    return data.getvalue()
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[io.BufferedIOBase]:
     with path.open("rb") as file:
         head = file.peek(8)
         unpack = next((f for magic, f in _UNPACKERS.items() if head.startswith(magic)), None)
-        if unpack is None and path.is_file() and not most:
-            return path.read_bytes()
-        source = unpack(file) if unpack else file
-        data = io.BytesIO()
         try:
-            while data.tell() < (most or math.inf) and (block := source.read(most or 1 << 24)):
-                data.write(block)
-                limits.check_fits([data.tell()], _COPIES)
+            yield unpack(file) if unpack else file
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise FileError(f"it cannot be unpacked ({error}). Copy it again.") from error
-    return data.getvalue()
+
+
+def unix_lines(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def find_encoding(data: bytes) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from conefactor.errors import FileError
-from conefactor.files.formats.matrix_market import read_entries, unix_lines
+from conefactor.files.formats.matrix_market import BLOCK, read_entries
 from conefactor.files.labelled import LabelledMatrix
 from conefactor.files.on_disk import Loaded
 from conefactor.files.streams import Source, read_lines, unpacked_name
@@ -16,10 +17,11 @@ HEADER = re.compile(rb"(?:\xef\xbb\xbf)?" + 3 * _COUNT + rb"(?=\d+[ \t]\d+[ \t]\
 
 def read_bag_of_words(source: Source) -> LabelledMatrix:
     """Documents x words. ``docword.NAME.txt`` takes its words from ``vocab.NAME.txt`` beside it."""
-    data = unix_lines(source.data)
+    blocks = source.blocks(BLOCK)
+    data = next(blocks)
     header = HEADER.match(data)
     assert header is not None  # that is how the format was recognised
-    X = read_entries(data, header.end(), [int(n) for n in header.groups()])
+    X = read_entries(chain([data[header.end() :]], blocks), 4, [int(n) for n in header.groups()])
     name = unpacked_name(source.path.name).replace("docword", "vocab")
     beside = [name, f"{name}.gz"] if "docword" in source.path.name else []
     if not (vocabulary := vocabulary_beside(source.path, beside)):

@@ -2,12 +2,14 @@
 
 SciPy parses them fast but trustingly: it reads ``1,5`` as 1 and ``1.5D+02`` as 1.5, truncates
 decimals under an integer header, and crashes on a last line that ends in a space. So it only ever
-sees entries that we have checked, under a header of ours.
+sees entries that we have checked, under a header of ours. Each block is checked as it is read,
+while SciPy's threads parse the blocks before it.
 """
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,19 +23,22 @@ from conefactor.files.streams import Source
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
+    from conefactor.kernels.cpu.automaton import Grammar
+
 BANNER = re.compile(rb"(?:\xef\xbb\xbf)?\s*+%%?MatrixMarket([^\r\n]*)", re.IGNORECASE)
 NO_BANNER = "its first line should be like '%%MatrixMarket matrix coordinate real general'."
 _SIZE_LINE = re.compile(rb"(?:\s++|%[^\n]*+)*+([^\n]*)")
+_NOT_A_COMMENT = re.compile(rb"(?m)^[ \t]*+[^\s%\xef]")
 _NUMBER = rb"(?:-?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|-?inf(?:inity)?)"
 _TIDY = bytes.maketrans(b"\tDdENAIFTY", b" eeenaifty")
-_BLOCK = 1 << 18  # bytes; it stays in the cache while we check it
-
-Block = bytes | memoryview
+_ENTRY_BYTES = 28  # as triples, and again in rows
+BLOCK = 1 << 18  # bytes; it stays in the cache while we check it
 
 
 def read_matrix_market(source: Source, *, exact: bool = False) -> LabelledMatrix:
     """The matrix in a Matrix Market file; a coordinate file gives a sparse one."""
-    data = unix_lines(source.data)
+    blocks = source.blocks(BLOCK)
+    data = _through_size_line(blocks)
     banner = BANNER.match(data)
     words = banner[1].decode("latin-1").lower().split() if banner else []
     if not banner or len(words) != 4 or words[0] != "matrix":
@@ -53,55 +58,59 @@ def read_matrix_market(source: Source, *, exact: bool = False) -> LabelledMatrix
     numbers = sizes[1].split()
     if len(numbers) != len(wanted.split()) or not all(n.isdigit() and len(n) < 30 for n in numbers):
         raise FileError(f"line {line} should give the numbers of {wanted}.")
-    pattern = field == "pattern"
-    X = read_entries(data, sizes.end() + 1, list(map(int, numbers)), pattern, symmetry, exact)
+    body = chain([data[sizes.end() + 1 :]], blocks)
+    X = read_entries(body, line + 1, list(map(int, numbers)), field == "pattern", symmetry, exact)
     return LabelledMatrix(X, description=f"Matrix Market, {storage} {symmetry}")
 
 
-def unix_lines(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+def _through_size_line(blocks: Iterator[bytes]) -> bytes:
+    """The first blocks, up to one with a line that is neither blank nor a comment."""
+    data = io.BytesIO()
+    for block in blocks:
+        limits.check_fits([data.tell() + data.write(block)], 2)
+        if _NOT_A_COMMENT.search(block):
+            break
+    return data.getvalue()
 
 
 def read_entries(
-    data: bytes,
-    start: int,
+    blocks: Iterable[bytes],
+    line: int,
     sizes: list[int],
     pattern: bool = False,
     symmetry: str = "general",
     exact: bool = False,
 ) -> Loaded:
-    """From ``start``, lines of ``row column value`` if ``sizes`` counts them, else of values."""
+    """From this line on, ``row column value`` if ``sizes`` counts the entries, or else values."""
     m, n, *counted = sizes
     limits.check_sides([m, n])
     if not m or not n or (symmetry != "general" and m != n):
         raise FileError(f"a {symmetry} matrix cannot be {m} x {n}. Mend the header.")
-    blocks, found = _checked(data, start, 2 * len(counted), pattern)
     triangle = n * (n + 1) // 2 - n * (symmetry == "skew-symmetric")
     claimed = counted[0] if counted else m * n if symmetry == "general" else triangle
-    if found != claimed:
-        raise FileError(
-            f"its header promises {claimed:,} entries, and it has {found:,}. "
-            "It may have been cut short: copy it again."
-        )
+    checked = _checked(blocks, line, claimed, 2 * len(counted), pattern)
     kind = ("coordinate " if counted else "array ") + ("pattern" if pattern else "real")
-    comments = "%\n" * (data.count(b"\n", 0, start) - 2)  # so that SciPy's line numbers hold
+    comments = "%\n" * (line - 3)  # so that SciPy's line numbers hold
     head = f"%%MatrixMarket matrix {kind} {symmetry}\n{comments}{' '.join(map(str, sizes))}\n"
+    limits.check_fits([claimed], _ENTRY_BYTES if counted else 8)
     if exact and not pattern:
         limits.check_exact_cells([m, n])
-        return _parse_exact(head, blocks)
-    return _parse(head, blocks, may_repeat=not (exact or pattern) and symmetry == "general")
+        return _parse_exact(head, checked)
+    return _parse(head, checked, may_repeat=not (exact or pattern) and symmetry == "general")
 
 
-def _parse(head: str, blocks: Sequence[Block], may_repeat: bool = False) -> Loaded:
+def _parse(head: str, blocks: Iterable[bytes], may_repeat: bool = False) -> Loaded:
     import scipy.io
 
-    stream = io.BufferedReader(_Joined([head.encode(), *blocks]), _BLOCK)
+    stream = _Stream(chain([head.encode()], blocks))
     try:
-        entries = scipy.io.mmread(stream, spmatrix=False)
+        entries = scipy.io.mmread(io.BufferedReader(stream, BLOCK), spmatrix=False)
     except (ValueError, OverflowError) as error:
-        raise FileError(
-            f"{error}. Rows and columns count from 1, up to the header's sizes."
-        ) from error
+        advice = "Rows and columns count from 1, up to the header's sizes."
+        raise stream.error or FileError(f"{error}. {advice}") from None
+    stream.readall()  # SciPy may stop at the last entry that was promised
+    if stream.error:
+        raise stream.error
     if isinstance(entries, np.ndarray):
         return entries
     X = entries.tocsr()
@@ -114,7 +123,7 @@ def _parse(head: str, blocks: Sequence[Block], may_repeat: bool = False) -> Load
     return X
 
 
-def _parse_exact(head: str, blocks: list[Block]) -> Loaded:
+def _parse_exact(head: str, blocks: Iterable[bytes]) -> Loaded:
     """The values as text. SciPy parses each one's position in its place."""
     rows = [line.split() for line in b"".join(blocks).split(b"\n") if line.strip()]
     texts = [limits.exact_number(row[-1].decode(), f"entry {row[-1][:20]!r}") for row in rows]
@@ -126,75 +135,86 @@ def _parse_exact(head: str, blocks: list[Block]) -> Loaded:
     return np.array(["0", *texts, *negated], dtype=object)[positions]
 
 
-class _Joined(io.RawIOBase):
-    """Blocks as one stream. Joining them would cost more time than parsing them."""
+class _Stream(io.RawIOBase):
+    """Blocks as a file. An error in making one ends the file, and is kept from compiled code."""
 
-    def __init__(self, blocks: list[Block]) -> None:
-        self.blocks = [memoryview(block) for block in reversed(blocks)]
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks = filter(None, blocks)
+        self._rest = memoryview(b"")
+        self.error: BaseException | None = None
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        if not self.blocks:
-            return 0
-        block = self.blocks.pop()
+        try:
+            self._rest = self._rest or memoryview(next(self._blocks, b""))
+        except BaseException as error:
+            self.error = error
         target = memoryview(buffer)
-        size = min(len(block), len(target))
-        target[:size] = block[:size]
-        if size < len(block):
-            self.blocks.append(block[size:])
+        size = min(len(self._rest), len(target))
+        target[:size] = self._rest[:size]
+        self._rest = self._rest[size:]
         return size
 
 
-def _checked(data: bytes, start: int, indices: int, pattern: bool) -> tuple[list[Block], int]:
-    """The entries in a form that SciPy reads rightly, and their number."""
+def _checked(
+    blocks: Iterable[bytes], line: int, claimed: int, indices: int, pattern: bool
+) -> Iterator[bytes]:
+    """The claimed number of entries, in a form that SciPy reads rightly."""
+    from conefactor.kernels.cpu.automaton import accepted_lines, transitions
+
+    plain = transitions(_plain_entries(indices, pattern))
+    found = 0
+    for block in blocks:
+        lines = count = accepted_lines(np.frombuffer(block, np.uint8), plain)
+        if not count:
+            lines = block.count(b"\n")
+            block = _tidied(block, line, indices, pattern)
+            count = block.count(b"\n") - len(re.findall(rb"\n(?= *+\n)", b"\n" + block))
+        line += lines
+        found += count
+        if found <= claimed:
+            yield block
+    if found != claimed:
+        raise FileError(
+            f"its header promises {claimed:,} entries, and it has {found:,}. "
+            "It may have been cut short: copy it again."
+        )
+
+
+def _tidied(block: bytes, line: int, indices: int, pattern: bool) -> bytes:
+    """Lines with no comments, and with numbers as C spells them."""
     entry = rb" ++".join([rb"\d++"] * indices + [_NUMBER] * (not pattern))
-    entries = re.compile(rb"(?: *+(?:" + entry + rb" *+)?\n)*+")
-    blocks: list[Block] = []
-    total = 0
-    while start < len(data):
-        end = data.find(b"\n", start + _BLOCK) + 1 or len(data)
-        block = data[start:end]
-        if count := _count_plain(block, indices, pattern):
-            blocks.append(memoryview(data)[start:end])
-        else:
-            tidy = re.sub(rb"%[^\n]*", b"", block.removesuffix(b"\n") + b"\n").translate(_TIDY)
-            tidy = re.sub(rb"\+(?<![^ \n]\+)(?=[\d.])", b"", tidy)
-            good = entries.match(tidy)
-            if good and good.end() < len(tidy):
-                before = tidy.count(b"\n", 0, good.end())
-                line = data.count(b"\n", 0, start) + before + 1
-                text = block.split(b"\n")[before][:60].decode(errors="replace")
-                wanted = " ".join(["row", "column"][:indices] + ["value"] * (not pattern))
-                raise FileError(
-                    f"line {line} is {text!r}, and should be '{wanted}', with a point as the "
-                    "decimal mark."
-                )
-            blocks.append(tidy)
-            count = tidy.count(b"\n") - len(re.findall(rb"\n(?= *+\n)", b"\n" + tidy))
-        total += count
-        start = end
-    return blocks, total
+    tidy = re.sub(rb"%[^\n]*", b"", block.removesuffix(b"\n") + b"\n").translate(_TIDY)
+    tidy = re.sub(rb"\+(?<![^ \n]\+)(?=[\d.])", b"", tidy)
+    good = re.match(rb"(?: *+(?:" + entry + rb" *+)?\n)*+", tidy)
+    if good and good.end() < len(tidy):
+        before = tidy.count(b"\n", 0, good.end())
+        text = block.split(b"\n")[before][:60].decode(errors="replace")
+        wanted = " ".join(["row", "column"][:indices] + ["value"] * (not pattern))
+        raise FileError(
+            f"line {line + before} is {text!r}, and should be '{wanted}', with a point as the "
+            "decimal mark."
+        )
+    return tidy
 
 
-def _count_plain(block: bytes, indices: int, pattern: bool) -> int:
-    """The number of lines, if all are plain entries with single spaces, as programs write them.
-
-    It looks at what is left without the digits, several times as fast as the full check.
-    """
-    marks = block.translate(None, b"0123456789")
-    line = b" " if pattern else b" " * indices + rb"\.?(?:[eE][+-])?"
-    count = marks.count(b"\n")
-    first = marks[: marks.find(b"\n") + 1]
-    alike = len(first) * count == len(marks) and marks == first * count
-    if not block.endswith(b"\n") or not re.fullmatch(
-        rb"(?:%s\n)++" % line, first if alike else marks
-    ):
-        return 0
-    codes = np.frombuffer(block, np.uint8)
-    other = codes - np.uint8(ord("0")) > 9
-    touching = np.count_nonzero(other[1:] & other[:-1])  # only an exponent's e and sign may
-    signed = np.count_nonzero((codes[:-1] | 32 == ord("e")) & other[1:]) if touching else 0
-    signs = marks.count(b"+") + marks.count(b"-")
-    return count if not other[0] and touching == signed == signs else 0
+def _plain_entries(indices: int, pattern: bool) -> "Grammar":
+    """Lines as programs write them: single spaces, no sign before a value, and no comments."""
+    digit = b"0123456789"
+    start = "row" if indices else "value"
+    place: Grammar = {
+        "in row": {digit: "in row", b" ": "column"},
+        "column": {digit: "in column"},
+        "in column": {digit: "in column"} | ({b"\n": start} if pattern else {b" ": "value"}),
+    }
+    value: Grammar = {
+        "value": {digit: "whole"},
+        "whole": {digit: "whole", b".": "fraction", b"eE": "e", b"\n": start},
+        "fraction": {digit: "fraction", b"eE": "e", b"\n": start},
+        "e": {digit: "exponent", b"+-": "sign"},
+        "sign": {digit: "exponent"},
+    }
+    exponent: Grammar = {"exponent": {digit: "exponent", b"\n": start}}
+    return {"row": {digit: "in row"}} | exponent | place | value if indices else value | exponent

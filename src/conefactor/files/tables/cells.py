@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, takewhile
+from itertools import chain, repeat, takewhile
 from typing import Literal
 
 import numpy as np
@@ -32,8 +33,9 @@ _DOUBTS = 10_000  # after so many numbers that fit either mark, no more are look
 
 def number_text(cell: str, decimal: str) -> str | None:
     """A number as Python writes it, "nan" for a missing value, or None for text."""
-    if decimal == "." and _PLAIN.fullmatch(cell):
-        return cell
+    text = cell.replace(decimal, ".")
+    if (decimal == "." or ("." not in cell and text[-1:] != ".")) and _PLAIN.fullmatch(text):
+        return text
     text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
@@ -81,9 +83,10 @@ def _value(cell: str, decimal: str) -> float:
 
 def labels(cells: list[str]) -> list[str]:
     """Names without their padding, and with accents in one form on every system."""
-    names = [cell.strip().strip("\0") for cell in cells]
-    if (joined := "".join(names)).isascii() and "'" not in joined:
+    names = list(map(str.strip, cells))
+    if (joined := "".join(names)).isascii() and "'" not in joined and "\0" not in joined:
         return names
+    names = [name.strip("\0") for name in names]
     return [unescaped(unicodedata.normalize("NFC", name.replace("\xa0", " "))) for name in names]
 
 
@@ -93,15 +96,15 @@ def decimal_mark(cells: Iterable[str], later: Iterable[str], separator: str) -> 
     either: list[str] = []  # such as 1,234
     lengths = set()  # of the plain integers but 0
     undecided = takewhile(lambda _: not any(votes.values()) and len(either) < _DOUBTS, later)
-    for cell in chain(cells, undecided):
+    for cell, count in chain(Counter(cells).items(), zip(undecided, repeat(1))):
         if cell.isdigit() and cell != "0":
             lengths.add(len(cell))
         elif "." in cell or "," in cell:
             marks = [mark for mark in votes if number_text(cell, mark)]
             if len(marks) == 1:
-                votes[marks[0]] += 1
+                votes[marks[0]] += count
             elif marks:
-                either.append(cell)
+                either += [cell] * count
     if any(votes.values()) or not either:
         return max(votes, key=votes.__getitem__)
     _refuse_if_doubtful(either, separator, small_integers=0 < max(lengths, default=0) < 4)

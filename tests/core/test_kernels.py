@@ -15,7 +15,8 @@ from reference import divergence, gradient_parts
 
 from conefactor.kernels.cpu import sparse_product, sparse_transpose
 from conefactor.kernels.cpu.columns import column_sums
-from conefactor.kernels.cpu.csr import Rows
+from conefactor.kernels.cpu.csr import Rows, is_canonical
+from conefactor.kernels.cpu.lane_pivoting import pivot_rows
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.kernels.device import CPU
 from conefactor.matrix.prepare import prepare
@@ -231,3 +232,23 @@ def test_products_too_large_for_the_cache(k):
     for A, B in (matrix, X), (matrix.T, X.T):
         V = rng.random((B.shape[1], k), np.float32)
         assert_close(A.matmul(V), B @ V, np.float32)
+
+
+@given(
+    st.lists(st.lists(st.integers(-1, 6), max_size=3), min_size=1, max_size=6), st.integers(1, 6)
+)
+def test_canonical_rows_ascend_within_the_matrix(rows, block):
+    starts = np.cumsum([0, *map(len, rows)])
+    columns = np.array([j for row in rows for j in row], np.int32)
+    wanted = all(row == sorted({*row} & {*range(6)}) for row in rows)
+    with mock.patch("conefactor.kernels.cpu.csr.block_size", return_value=block):
+        assert is_canonical(starts, columns, 6) == wanted
+        assert not is_canonical(np.insert(starts, 1, 10**9), columns, 6)
+
+
+@pytest.mark.parametrize("k", [1, 4, 12, 32])
+def test_pivoting_by_lanes_solves_ordinary_rows_by_itself(k):
+    rng = np.random.default_rng(k)
+    V, X, W = rng.random((4 * k, k)) ** 3, rng.normal(1, 2, (21, 4 * k)), np.zeros((21, k))
+    assert not len(pivot_rows(X @ V, V.T @ V, W))
+    np.testing.assert_allclose(W, [scipy.optimize.nnls(V, x)[0] for x in X], atol=1e-10)

@@ -38,6 +38,17 @@ def test_a_row_does_not_depend_on_its_batch_or_storage(beta, dependent):
         np.testing.assert_allclose(solve_weights([x], H, loss=beta)[0], w, atol=1e-3 * w.max())
 
 
+@pytest.mark.parametrize("beta", [1, 1.5])
+@pytest.mark.parametrize(("unit", "l1"), [(1, 0), (1e-8, 0), (1e100, 0), (1, 0.3), (1, 1e45)])
+def test_many_dense_rows_get_the_weights_that_each_gets_alone(beta, unit, l1):
+    X, H = counts(200, 50, 4) * np.logspace(-25, 5, 200)[:, None] * unit, planted(9, 50, 4)[2]
+    X[3] = H[:, 7] = 0
+    together = solve_weights(X, H / unit, loss=beta, l1=l1)
+    for x, w in zip(X[3::9], together[3::9], strict=True):
+        alone = solve_weights([x], H / unit, loss=beta, l1=l1)[0]
+        np.testing.assert_allclose(alone, w, atol=1e-5 * w.max() + 1e-12 * unit * x.max())
+
+
 @pytest.mark.parametrize("beta", [2, 1, 1.5])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_fit_ends_with_this_solve(beta, dtype):

@@ -16,6 +16,7 @@ from conefactor.arrays import Array
 from conefactor.errors import InputError
 from conefactor.fit import options
 from conefactor.fit.solve_weights import solve_weights
+from conefactor.kernels.runtime.threads import all_cores
 from conefactor.matrix.input.checks import NEGATIVE_ADVICE
 from conefactor.matrix.input.table import Names, as_table
 from conefactor.matrix.prepare import Prepared, prepare
@@ -38,7 +39,8 @@ class ConeEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def transform(self, X: object) -> Array:
         """The best weights W >= 0 for X ≈ W ``components_``; samples x k, each row on its own."""
         self._check_fitted()
-        return self._weights(self._prepare(X, reset=False))
+        with all_cores():
+            return self._weights(self._prepare(X, reset=False))
 
     def inverse_transform(self, X: Array) -> Array:
         """The samples that weights stand for: X, samples x k, times ``components_``."""
@@ -62,7 +64,8 @@ class ConeEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         # scikit-learn reads a frame's names itself.
         known = isinstance(X, Prepared) or hasattr(X, "columns")
         table = None if known else as_table(X)
-        if type(X) not in (np.ndarray, Prepared) or hasattr(self, "feature_names_in_"):
+        has_names = table.column_names if table else not isinstance(X, Prepared)
+        if has_names or hasattr(self, "feature_names_in_"):
             named = _with_columns(X, table.column_names) if table else X
             validate_data(self, named, reset=reset, skip_check_array=True, ensure_2d=False)
         missing = getattr(self, "missing", None)

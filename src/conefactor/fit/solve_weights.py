@@ -19,6 +19,7 @@ from conefactor.fit.learning.shrinkage import Shrinkage
 from conefactor.fit.learning.volume import has_volume
 from conefactor.fit.options import Terms
 from conefactor.fit.problem import units_for
+from conefactor.fit.rough_weights import rough_weights
 from conefactor.fit.rules import rule_for
 from conefactor.fit.rules.anls import ANLS
 from conefactor.fit.rules.newton import Newton
@@ -158,7 +159,8 @@ def weights_in(data: Prepared, V: Array, model: Model, shrink: bool) -> Array:
     def solved(loss: Loss) -> Array:
         if shrink and data.has_gaps and data.stats.positives:
             return shrunk_weights(data, V, model._replace(loss=loss))
-        return best_weights(data.matrix, V, loss, model.W).values
+        start = rough_weights(data, V, loss, model.W)
+        return best_weights(data.matrix, V, loss, model.W, start).values
 
     loss = first_guess(model.loss, data)
     W = solved(loss)

@@ -1,9 +1,11 @@
-"""A CSR matrix as kernels take it, and the sum over a row that they share."""
+"""A CSR matrix as kernels take it: a check of its indices, and the sum over a row."""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from conefactor.arrays import Array, Integers
-from conefactor.kernels.runtime.blocks import block_size
+from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.jit import inlined, lean
 from conefactor.kernels.runtime.memory import Pointer, first_index, load
 from conefactor.kernels.runtime.simd import Vector
@@ -29,6 +31,39 @@ class Rows(NamedTuple):
         m = len(self.starts) - 1
         work = (len(self.values) + ROW_COST * m) * cost
         return -(-m // block_size(m, work)), work
+
+
+@BlockKernel
+def _count_faults(
+    queue: Integers, starts: Integers, columns: Integers, n: int, found: Integers, rows: int
+) -> None:
+    start, column = first_index(starts), first_index(columns)
+    for block in claim(queue):
+        top, bottom = block * rows, min(len(starts) - 1, (block + 1) * rows)
+        begin, end = start[top], start[bottom]
+        faults = int(begin < 0 or end > len(columns))
+        for i in range(top, bottom):
+            faults += start[i] > start[i + 1]
+        if not faults:
+            for e in range(begin + 1, end):
+                faults += column[e] <= column[e - 1]
+            for i in range(top, bottom):
+                e, last = start[i], start[i + 1] - 1
+                if e <= last:
+                    faults += column[e] < 0 or column[last] >= n
+                    faults -= e > begin and column[e] <= column[e - 1]  # a new row may fall
+        found[block] = faults
+
+
+def is_canonical(starts: Integers, columns: Integers, n: int) -> bool:
+    """Whether the rows lie in order within the arrays, and their columns ascend and are below n."""
+    m = len(starts) - 1
+    work = (len(columns) + ROW_COST * m) * 20.0
+    rows = block_size(m, work)
+    found = np.empty(-(-m // rows), np.int64)
+    arrays = np.ascontiguousarray(starts), np.ascontiguousarray(columns)
+    _count_faults(len(found), work, *arrays, n, found, rows)
+    return not any(found.tolist())
 
 
 @lean

@@ -11,15 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from conefactor.arrays import Array, Integers
+from conefactor.kernels.cpu.lane_pivoting import BOLD_ROUNDS, ROUNDING, pivot_rows
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.jit import inlined, lean
 from conefactor.kernels.runtime.memory import Pointer, after, item, numbers, release, scratch
-from conefactor.kernels.runtime.simd import Vector, zeros
+from conefactor.kernels.runtime.simd import LANES, VECTOR_BYTES, Vector, zeros
 
-LANES = 8  # G's rows are padded to whole vectors of this many float64
-VECTOR_BYTES = 8 * LANES
-BOLD_ROUNDS = 8
-ROUNDING = 4e-15  # relative to the terms of a sum, what counts as zero
+BY_LANES = 32  # up to this k, rows are first tried eight at a time
 
 
 class _System(NamedTuple):
@@ -229,15 +227,24 @@ def _solve_rows(
     release(chosen)
 
 
-def solve_rows(P: Array, G: Array, start: Array | None = None) -> tuple[Array, int]:
-    """The optimal row for each row of P, and how many failed the optimality conditions.
-
-    P and G are float64, and G is positive definite. A ``start`` near the answer saves rounds.
-    """
+def _one_by_one(P: Array, G: Array, X: Array) -> tuple[Array, int]:
     m, k = P.shape
-    X = np.zeros((m, k)) if start is None else np.array(start, np.float64, order="C")
     work = m * (k * k * (k + 150.0) + 2000)
     rows = block_size(m, work)
     failures = np.zeros(-(-m // rows), np.int64)
     _solve_rows(len(failures), work, P, G, X, failures, rows)
     return X, sum(failures.tolist())
+
+
+def solve_rows(P: Array, G: Array, start: Array | None = None) -> tuple[Array, int]:
+    """The optimal row for each row of P, and how many failed the optimality conditions.
+
+    P and G are float64, and G is positive definite. A ``start`` near the answer saves rounds.
+    """
+    X = np.zeros(P.shape) if start is None else np.array(start, np.float64, order="C")
+    if len(G) > BY_LANES:
+        return _one_by_one(P, G, X)
+    failures = 0
+    if len(hard := pivot_rows(P, G, X)):
+        X[hard], failures = _one_by_one(P[hard], G, X[hard])
+    return X, failures

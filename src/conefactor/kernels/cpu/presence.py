@@ -13,12 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from conefactor.arrays import Floats, Integers
-from conefactor.kernels.cpu.least_squares import LANES, VECTOR_BYTES
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.entry_loss import EntryLoss
 from conefactor.kernels.runtime.jit import lean
 from conefactor.kernels.runtime.memory import Pointer, after, item, load, release, scratch
-from conefactor.kernels.runtime.simd import Vector, total, zeros
+from conefactor.kernels.runtime.simd import LANES, VECTOR_BYTES, Vector, total, zeros
 
 FROM_PRIOR = 0.25  # of the proposals
 HOPELESS = -9.0  # log odds below which an absent component is not even proposed

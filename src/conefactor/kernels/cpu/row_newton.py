@@ -10,13 +10,13 @@ Lanes run across the row's entries, so each call is independent of every other r
 
 from typing import NamedTuple
 
-from conefactor.kernels.cpu.least_squares import LANES, row_vectors, solve_row, work_vectors
+from conefactor.kernels.cpu.least_squares import row_vectors, solve_row, work_vectors
 from conefactor.kernels.cpu.tiles import add_gram
 from conefactor.kernels.runtime.elementary import sqrt
 from conefactor.kernels.runtime.entry_loss import EntryLoss, weighted
 from conefactor.kernels.runtime.jit import inlined, lean
 from conefactor.kernels.runtime.memory import Pointer, after, numbers, release, scratch
-from conefactor.kernels.runtime.simd import Vector, greatest, maximum, total, where_above
+from conefactor.kernels.runtime.simd import LANES, Vector, greatest, maximum, total, where_above
 
 PANEL = 32  # vectors of entries that go into the Hessian at once
 WARM_UP = 8  # multiplicative steps from a flat start, each far cheaper than Newton's

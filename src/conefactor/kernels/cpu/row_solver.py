@@ -6,13 +6,12 @@ import numpy as np
 
 from conefactor.arrays import Array, Floats, Integers
 from conefactor.kernels.cpu.csr import Rows, first_row
-from conefactor.kernels.cpu.least_squares import LANES, VECTOR_BYTES
 from conefactor.kernels.cpu.row_newton import Space, improve_row, make_space, release_space
 from conefactor.kernels.runtime.blocks import BlockKernel, block_size, claim
 from conefactor.kernels.runtime.entry_loss import EntryLoss
 from conefactor.kernels.runtime.jit import lean
 from conefactor.kernels.runtime.memory import first, item, numbers
-from conefactor.kernels.runtime.simd import total, zeros
+from conefactor.kernels.runtime.simd import LANES, VECTOR_BYTES, total, zeros
 
 
 class RowProblem(NamedTuple):

@@ -56,7 +56,7 @@ def aligned_rows(n: int, k: int, dtype: FloatType) -> Array:
 
 def row_major(V: Array) -> Array:
     """V with contiguous rows: itself if it has them, or else a copy."""
-    if V.strides[1] == V.itemsize:
+    if V.strides[1] == V.itemsize or V.flags.c_contiguous:
         return V
     n, k = V.shape
     out = aligned_rows(n, k, V.dtype)

@@ -13,7 +13,7 @@ from cupyx import jit
 from numpy import float64, int32
 
 from conefactor.arrays import Array, Booleans, Integers
-from conefactor.kernels.cpu.least_squares import BOLD_ROUNDS, ROUNDING
+from conefactor.kernels.cpu.lane_pivoting import BOLD_ROUNDS, ROUNDING
 from conefactor.kernels.cuda.language import (
     SCRATCH,
     Body,

@@ -34,6 +34,8 @@ _AVX512 = "+avx512f" in (
 REGISTER_BYTES = 64 if _AVX512 else 32
 # Five tiles of sums and one of data must fit in the register file: 32 registers, or 16.
 TILE_BYTES = 256 if _AVX512 else 64
+LANES = 8  # of float64, in the exact solvers on any processor
+VECTOR_BYTES = 8 * LANES
 
 
 class Vector(Protocol):

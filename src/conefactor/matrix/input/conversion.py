@@ -6,6 +6,7 @@ from scipy.sparse import coo_array, csr_array, sparray
 
 from conefactor.arrays import FLOAT32, FLOAT64, Array, FloatType
 from conefactor.errors import InputError
+from conefactor.kernels.cpu.csr import is_canonical
 from conefactor.machine import require_memory
 
 Numbers = NDArray[np.floating | np.integer | np.bool_]
@@ -52,9 +53,9 @@ def canonical(A: sparray) -> tuple[csr_array, bool]:
     if A.format in ("csr", "csc"):
         shape = A.shape[::-1] if transposed else A.shape
         csr = csr_array((float_array(A.data), A.indices, A.indptr), shape)
-        check_indices(csr, A.shape)
-        if csr.has_canonical_format:
+        if is_canonical(csr.indptr, csr.indices, shape[1]):
             return csr, transposed
+        check_indices(csr, A.shape)
         csr = csr.astype(np.float64)
     else:
         coo = A.tocoo()

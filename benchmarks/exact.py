@@ -18,8 +18,8 @@ from scipy.linalg import block_diag
 
 from benchmarks.measure import header, load, row, timed
 from conefactor import exact_nmf, factorize, verify
+from conefactor.clock import Clock
 from conefactor.exact import from_cnf, gadget
-from conefactor.exact.clock import Clock
 from conefactor.exact.search.basis import DESCENTS, truncated_svd
 from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.files.dimacs import read_cnf

@@ -54,14 +54,21 @@ def estimate(library, X, k, **options):
 LEFT = "stop", "gain left", "lowest cosine"
 
 
-def left_to_do(X, k, beta=2):
-    """Why a default fit stops, and what going on from it changes in the loss and components."""
-    fit = conefactor.factorize(X, k, loss=beta)
-    later = conefactor.factorize(X, k, loss=beta, init=(fit.W, fit.H), tol=1e-8, max_iter=500)
+def going_on(X, fit):
+    """The share of the loss that more iterations gain, and the lowest cosine after them."""
+    start = fit.W, fit.H
+    later = conefactor.factorize(X, fit.k, loss=fit.loss, init=start, tol=1e-8, max_iter=500)
     before, after = (H / np.linalg.norm(H, axis=1, keepdims=True) for H in (fit.H, later.H))
     cosines = before @ after.T
     lowest = cosines[scipy.optimize.linear_sum_assignment(cosines, maximize=True)].min()
-    return fit.stop_reason, f"{max(1 - later.divergence / fit.divergence, 0):.3%}", f"{lowest:.3f}"
+    return max(1 - later.divergence / fit.divergence, 0), lowest
+
+
+def left_to_do(X, k, beta=2):
+    """Why a default fit stops, and what going on from it changes in the loss and components."""
+    fit = conefactor.factorize(X, k, loss=beta)
+    gain, lowest = going_on(X, fit)
+    return fit.stop_reason, f"{gain:.3%}", f"{lowest:.3f}"
 
 
 def time_to_reach(X, k, error):

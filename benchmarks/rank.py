@@ -17,8 +17,8 @@ import numpy as np
 from benchmarks.exact import once
 from benchmarks.measure import header, row, timed
 from conefactor import check_uniqueness, exact_nmf, nonnegative_rank, verify
+from conefactor.clock import Clock
 from conefactor.exact import from_cnf, matrices
-from conefactor.exact.clock import Clock
 from conefactor.exact.result import relative_error
 from conefactor.exact.search.terms import search
 from conefactor.geometry.exact_input import Entries

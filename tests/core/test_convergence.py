@@ -126,6 +126,18 @@ def test_a_component_that_sets_off_is_not_hidden_by_one_that_comes_in():
     assert set(_verdicts(objectives, np.c_[coming_in, 2e-3 * 1.05**steps], 2)) == {"go on"}
 
 
+def test_a_slow_fit_that_falters_for_two_windows_has_not_converged():
+    steps = np.arange(90)
+    objectives = 1 + 1e-3 * 0.5**steps
+
+    def verdicts(slower_for):
+        pace = 3e-3 * 0.8 ** np.where(steps < 40 + slower_for, np.maximum(steps - 39, 0), 0)
+        return set(_verdicts(objectives, np.c_[np.cumsum(pace), 0 * steps], 2))
+
+    assert verdicts(slower_for=6) == {"go on"}
+    assert "converged" in verdicts(slower_for=50)
+
+
 def test_a_close_fit_is_not_flat_while_its_gains_grow():
     steps = np.arange(60)
     angles = np.c_[0.01 * steps, 0 * steps]

@@ -178,6 +178,9 @@ def test_choosing_k_and_consensus_keep_them(terms):
     [
         (lambda: Unimodal(0), "runs is 0"),
         (lambda: Unimodal(7), "do not make up the 40 entries"),
+        (lambda: Unimodal([[20], [10, 10]]), "or their lengths"),
+        (lambda: Sparse(1, [[1], [1, 2]]), "unequal lengths"),
+        (lambda: Smooth(1, (40, 40)), "must be square"),
         (lambda: Smooth(-1), "strength is -1"),
         (lambda: Smooth(1, np.ones((3, 3))), "graph has 3 nodes"),
         (lambda: Smooth(1, -np.ones((40, 40))), "negative"),

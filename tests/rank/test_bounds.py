@@ -16,8 +16,8 @@ from scipy.spatial import ConvexHull
 from conefactor import verify
 from conefactor.certificates.evidence import check_evidence, geometric
 from conefactor.certificates.fields import Fields, Rejected
+from conefactor.clock import Clock
 from conefactor.exact import matrices
-from conefactor.exact.clock import Clock
 from conefactor.exact.rank import bounds
 from conefactor.exact.rank.bounds import Problem, antichain
 from conefactor.files.certificate import Certificate

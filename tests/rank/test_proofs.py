@@ -18,8 +18,8 @@ from conefactor import InputError, check_uniqueness, exact_nmf, nonnegative_rank
 from conefactor.certificates.evidence.sat_cover import Formula
 from conefactor.certificates.fields import Fields, Rejected
 from conefactor.certificates.resolution import require_refutation
+from conefactor.clock import Clock
 from conefactor.exact import from_cnf, gadget, matrices
-from conefactor.exact.clock import Clock
 from conefactor.exact.rank.bounds import Problem, sat_cover, simplex
 from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.exact.search.refutation import Refutation

@@ -77,7 +77,7 @@ def test_a_component_that_others_can_replace_moves_all_the_way():
 
 
 def test_out_of_time_the_ranges_are_narrower_and_say_so():
-    quick, full = (component_ranges(*dense(0, 6), time_limit=limit) for limit in (0, 60))
+    quick, full = (component_ranges(*dense(0, 6), time_limit=limit) for limit in (0, None))
     assert not quick.complete
     assert np.all((quick.movement > 0) & (quick.movement <= full.movement + 1e-9))
 

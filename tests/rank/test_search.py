@@ -2,8 +2,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from conefactor.clock import Clock
 from conefactor.exact import matrices
-from conefactor.exact.clock import Clock
 from conefactor.exact.search.newton import Equations
 from conefactor.exact.search.term_rounding import round_factors
 from conefactor.exact.search.terms import search

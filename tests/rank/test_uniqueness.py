@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from conefactor import InputError, check_uniqueness, verify
 from conefactor.certificates.rays import extreme_rays
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.dual_rays import DualRays
 from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.files.certificate import Certificate

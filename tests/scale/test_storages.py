@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 
 from conefactor import (
     NMF,
+    ConefactorWarning,
     InputError,
     consensus,
     factorize,
@@ -278,3 +279,9 @@ def test_an_estimator_reads_the_names_of_a_backed_anndata_without_loading_it(tmp
     monkeypatch.setattr(lazy, "load", in_blocks_only)
     model = NMF(4).fit(as_h5ad(X, tmp_path))
     assert len(model.feature_names_in_) == X.shape[1]
+
+
+def test_clipping_from_disk_is_told_once(tmp_path):
+    with pytest.warns(ConefactorWarning, match=f"{(X < 1).sum():,} in all") as told:
+        prepare(as_hdf5(X - 1, tmp_path), negatives="clip", streamed=True).matrix.row_sums(1)
+    assert len(told) == 1

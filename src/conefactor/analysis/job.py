@@ -55,7 +55,7 @@ class Job:
         """The table the other way round. Any weights and uncertainties turn with it."""
         self.say("preset", self.preset, reason)
         for name in self.options.keys() & {"weights", "uncertainty"}:
-            self.options[name] = turned(self.options[name])
+            self.options[name] = turned(self.options[name], name)
         return table.in_memory().transposed()
 
     def within_time(self, share: float = 1) -> dict[str, Any]:

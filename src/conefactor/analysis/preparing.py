@@ -92,7 +92,7 @@ def raw_table(fit: Factorization, X: object, options: dict[str, Any] | None = No
     if not turn:
         return table
     if options:
-        options |= {name: turned(options.get(name)) for name in ("weights", "uncertainty")}
+        options |= {name: turned(options.get(name), name) for name in ("weights", "uncertainty")}
     return table.in_memory().transposed()
 
 

@@ -108,7 +108,7 @@ def attribute(
     table = as_table(X)
     if _rows_are_features(table, known):
         table = table.in_memory().transposed()
-        weights, uncertainty = turned(weights), turned(uncertainty)
+        weights, uncertainty = turned(weights, "weights"), turned(uncertainty, "uncertainty")
     H, names = known_components(known, table.column_names, table.shape[1], "the catalogue")
     options.count(len(H), "The number of components in the catalogue", MAX_CATALOGUE)
     if not H.any(axis=1).all():

@@ -271,6 +271,8 @@ class Algebraic:
         return not (self - other if other else self)
 
     def __lt__(self, other: "Operand") -> bool:
+        if not (isinstance(other, Algebraic) or hasattr(other, "denominator")):
+            return NotImplemented
         return (self - other if other else self).sign < 0
 
     def __hash__(self) -> int:

@@ -21,8 +21,9 @@ MatrixFile = Annotated[
     Path,
     Argument(
         metavar="FILE",
-        help="The matrix, one sample a row: CSV, TSV, xlsx, Parquet, .npy, .npz, .mtx, .mat, "
-        ".rds, .h5, .h5ad, Zarr, 10x, GCT, GEO, featureCounts, ENVI, TIFF, svmlight, LDA-C or UCI.",
+        help="The matrix, one sample a row: CSV, TSV, xlsx, Parquet, Feather, .npy, .npz, .mtx, "
+        ".mat, .rds, .h5, .h5ad, Zarr, 10x, GCT, GEO, featureCounts, MaxQuant, ENVI, TIFF, "
+        "svmlight, LDA-C or UCI.",
     ),
 ]
 Output = Annotated[
@@ -129,7 +130,10 @@ class Reader:
     ] = None
     long: Annotated[
         str | None,
-        Option(metavar="ROW,COLUMN,VALUE", help="Tables with a line for each entry; or no."),
+        Option(
+            metavar="ROW,COLUMN,VALUE",
+            help="Tables with a line for each entry; or no. A+B joins two columns.",
+        ),
     ] = None
     skip_rows: Annotated[int, Option(min=0, help="Tables: lines to skip at the top.")] = 0
     encoding: Annotated[str | None, Option(help="Tables: the text's encoding.")] = None

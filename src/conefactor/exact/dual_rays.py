@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from conefactor.arrays import Integers
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.geometry import rational
 
 _BLOCK = 4_000_000  # entries in one product of incidence matrices

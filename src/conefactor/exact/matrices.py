@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 
 from conefactor.arrays import Floats, Integers
 from conefactor.certificates.number_field import Algebraic, NumberField
+from conefactor.clock import Clock
 from conefactor.errors import InputError
-from conefactor.exact.clock import Clock
 from conefactor.exact.dual_rays import DualRays
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import read_entries, read_exact

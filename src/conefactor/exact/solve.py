@@ -6,8 +6,8 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from conefactor.certificates.fields import MAX_ENTRIES
+from conefactor.clock import Clock, OutOfTime
 from conefactor.errors import InputError
-from conefactor.exact.clock import Clock, OutOfTime
 from conefactor.exact.rank.narrowing import Narrowing
 from conefactor.exact.result import (
     NUMERICAL_ERROR,

@@ -2,7 +2,8 @@
 
 Small gains prove little: on a plateau, a topic can turn into another while the objective hardly
 falls. So the test also watches how fast the components turn. Near a minimum both shrink by a steady
-ratio, which says how much of each is still to come. A fit has converged when that is small.
+ratio, which says how much of each is still to come. A fit has converged when that is small,
+and a slow fit when it stays so.
 
 Where the loss is flat, components drift for hundreds of iterations and gain next to nothing. Such a
 fit stops as "flat" once the later half of its iterations has gained little. It waits much longer if
@@ -13,6 +14,7 @@ None of this depends on X's units, or on how good the start was.
 
 import math
 import time
+from bisect import bisect
 from dataclasses import dataclass
 from operator import mul
 from typing import Any, Literal
@@ -29,6 +31,8 @@ DRIFTING = 0.1  # a component that turns more in an iteration is named
 # once for each window so far.
 LEAST_LATER = 4
 SLOWEST = 0.99  # no ratio from one window to the next is taken to be closer to 1
+SLOW = (15, 30)  # iterations: from each on, one more window in a row must look settled,
+AT_REST = 0.05  # unless no component turns by more in a window
 
 FLAT = 40  # times tol: the most that the later half of a flat fit's iterations gains
 CLOSE_FIT = 0.03  # of the data's size, the objective below which little is unexplained
@@ -107,7 +111,7 @@ class Stopping:
         if not (path.window_closed and path.angles):
             return "go on"
         if self._settled(path, gain, noise):
-            return "converged"
+            return "converged" if self._confirmed(path) else "go on"
         return "flat" if self._flat(path, gain, noise) else "go on"
 
     def _gives_up(self, objectives: list[float]) -> bool:
@@ -133,6 +137,12 @@ class Stopping:
         windows = max(later[path.angles.index(turn)], LEAST_LATER, path.iterations / WINDOW)
         expected = windows * max(gain, path.lasting_gain())
         return expected <= self.tol * objective or objective <= self.exact
+
+    def _confirmed(self, path: Trajectory) -> bool:
+        """On a plateau the pace wavers, and one slow window can look like the end."""
+        in_a_row = path.note_settled()
+        at_rest = path.turns[-1] <= AT_REST * self._angle(path.objectives[-1])
+        return at_rest or in_a_row > bisect(SLOW, path.iterations)
 
     def _flat(self, path: Trajectory, gain: float, noise: float) -> bool:
         spent, objective = len(path.objectives), path.objectives[-1]

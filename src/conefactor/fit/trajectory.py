@@ -42,6 +42,7 @@ class Trajectory:
         self._device = device
         self._V: Array | None = None  # at the start of this window
         self._since = 0  # the first of the objectives in the present precision
+        self._settled: dict[int, int] = {}  # windows in a row, by the place where they end
 
     @property
     def iterations(self) -> int:
@@ -64,6 +65,12 @@ class Trajectory:
             self.angles = angles_between(V, self._V, self._device)
             self.turns.append(max(self.angles))
         self._V = V
+
+    def note_settled(self) -> int:
+        """Note that this window looks settled; how many in a row now have."""
+        end = len(self.objectives)
+        self._settled[end] = self._settled.get(end - WINDOW, 0) + 1
+        return self._settled[end]
 
     def look_away(self) -> None:
         """Free the memory that watching takes. The next window's turn will not be known."""

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conefactor.arrays import Floats, Integers
+from conefactor.clock import Clock
 from conefactor.errors import InputError
 from conefactor.geometry.joint_moves import joint_moves
 from conefactor.geometry.linear_program import LinearProgram
@@ -63,7 +64,9 @@ class ComponentRanges:
         return f"ComponentRanges(movement={np.round(self.movement, 3).tolist()})"
 
 
-def component_ranges(W: ArrayLike, H: ArrayLike, *, time_limit: float = 1.0) -> ComponentRanges:
+def component_ranges(
+    W: ArrayLike, H: ArrayLike, *, time_limit: float | None = 1.0
+) -> ComponentRanges:
     """The ranges of a fit's components. A component that is zero stays where it is.
 
     >>> component_ranges([[1, 0], [0, 1]], [[3, 1], [0, 4]]).movement.round(3).tolist()
@@ -72,7 +75,7 @@ def component_ranges(W: ArrayLike, H: ArrayLike, *, time_limit: float = 1.0) -> 
     W, H = nonnegative_floats(W, "W"), nonnegative_floats(H, "H")
     if W.shape[1] != len(H):
         raise InputError(f"W has shape {W.shape} and H {H.shape}. Give m x k and k x n.")
-    deadline = time.monotonic() + time_limit
+    deadline = Clock(time_limit).deadline
     sums, H_sums = W.sum(axis=0), H.sum(axis=1)
     live = np.flatnonzero((sums > 0) & (H_sums > 0))
     k = len(H)

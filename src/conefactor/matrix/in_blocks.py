@@ -41,6 +41,7 @@ def _merged(parts: list[DataStats]) -> DataStats:
         squares=sum(part.squares * ratio * ratio for part, ratio in filled),
         positives=sum(part.positives for part in parts),
         nans=sum(part.nans for part in parts),
+        clipped=sum(part.clipped for part in parts),
     )
 
 
@@ -59,6 +60,9 @@ def stored(table: Table, gaps: Gaps, fast: bool, storage: str) -> Stored:
         source = on_cluster(lazy.dask_client(needed=True), X, block)
     parts = list(source.each(lambda block, _: (block.stats, block.observed), source.rows))
     stats = _merged([stats for stats, _ in parts])
+    if stats.clipped:
+        fact = f"X has negative entries, {stats.clipped:,} in all. As asked, they are set to zero."
+        warnings.warn(fact, ConefactorWarning, 4)
     observed = sum(count for _, count in parts)
     complete = observed == m * n and not gaps.zeros
     matrix = Blocks(source.changed(partial(_rescaled, stats.scale)), n, complete, stats.squares)

@@ -24,7 +24,7 @@ from conefactor.report.measures import measure
 from conefactor.report.residuals import SampleErrors, as_fitted, sample_errors
 from conefactor.report.weights import weights_gallery
 from conefactor.results import Factorization, on_host, top_positions, versions
-from conefactor.results.doubts import UNSTABLE, doubts, listed
+from conefactor.results.doubts import STABLE, doubts, listed
 
 if TYPE_CHECKING:
     from conefactor.results.selection import RankSelection
@@ -189,7 +189,7 @@ def _template() -> jinja2.Template:
     environment.globals |= {
         "render": render,
         "LOOSE": LOOSE,
-        "UNSTABLE": UNSTABLE,
+        "STABLE": STABLE,
         "POOR": POOR,
         "listed": listed,
         "SCALE": ",".join(f"#{bytes(colour).hex()}" for colour in PALETTE[::9]),

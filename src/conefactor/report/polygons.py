@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
 from conefactor.arrays import Floats
+from conefactor.clock import Clock
 from conefactor.errors import InputError
-from conefactor.exact.clock import Clock
 from conefactor.exact.reductions.problems import Instance, IntermediateSimplex
 from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.exact.search.routes import Routes

@@ -7,7 +7,7 @@ import numpy as np
 from conefactor.results.factorization import Factorization, on_host
 from conefactor.results.ranking import normalised
 
-UNSTABLE = 0.8
+STABLE = 0.8  # the least stability of a component that restarts agree on
 LONE = 0.5  # of the sum of a component's proportions, what is in one sample
 NEARLY_ALL = 0.9  # of W H, or under least squares of its squares, what is in one row or column
 MANY = 5  # samples or features: with fewer, one may well have most
@@ -73,8 +73,8 @@ def _of_components(fit: Factorization) -> Iterator[str]:
         yield f"Nothing is left of {listed(fit, fit.dead)}. Try a lower k."
     if fit.redundant:
         yield f"The others can stand in for {listed(fit, fit.redundant)}. Try a lower k."
-    if fit.stability is not None and (unstable := np.flatnonzero(fit.stability < UNSTABLE)).size:
-        yield f"Restarts disagree on {listed(fit, unstable)}: stability is under {UNSTABLE}."
+    if fit.stability is not None and (unstable := np.flatnonzero(fit.stability < STABLE)).size:
+        yield f"Restarts disagree on {listed(fit, unstable)}: stability is under {STABLE}."
     if fit.of_catalogue or len(fit.W) < 4 * RARE:
         return
     found = [c for c, name in enumerate(fit.labels) if name == str(c)]

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conefactor.arrays import Array
+from conefactor.results.doubts import STABLE
 from conefactor.results.selection import Score
 from conefactor.selection.gains import Gains
 
@@ -26,7 +27,6 @@ NEGLIGIBLE = 1e-3
 UNRESOLVED = 1e-5  # of the same: what the fits' tolerance can hide
 CHANCE = 2.0  # standard errors
 MARKED = 3.0  # standard errors
-STABLE = 0.8
 CLIFF = 5.0  # how many times the gain up to k exceeds any after it
 SHEER = 0.02  # a smaller gain makes a cliff only if the components repeat
 AFTER_A_CLIFF = 0.1  # the most that the error may still fall, and at most half its fall so far

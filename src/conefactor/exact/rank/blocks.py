@@ -15,7 +15,7 @@ from scipy.sparse import block_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from conefactor.arrays import Integers
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.result import Factors
 from conefactor.geometry import rational
 from conefactor.geometry.exact_input import Entries, equilibrate

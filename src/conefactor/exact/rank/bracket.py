@@ -14,7 +14,7 @@ from typing import Literal
 from conefactor.arrays import Floats
 from conefactor.certificates.fields import MAX_DIGITS
 from conefactor.certificates.number_field import NumberField
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.rank import bounds
 from conefactor.exact.rank.blocks import Block
 from conefactor.exact.rank.bounds import Estimate, Problem

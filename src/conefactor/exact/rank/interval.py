@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from conefactor.arrays import Floats
+from conefactor.clock import Clock
 from conefactor.errors import InputError
-from conefactor.exact.clock import Clock
 from conefactor.exact.rank.narrowing import Narrowing
 from conefactor.exact.rank.robust import bound_within, radius_of
 from conefactor.exact.result import Evidence, certified, tidy_exact, tidy_floats

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from conefactor.certificates.evidence.blocks import summary
-from conefactor.exact.clock import Clock, OutOfTime
+from conefactor.clock import Clock, OutOfTime
 from conefactor.exact.rank.blocks import split
 from conefactor.exact.rank.bracket import ROUNDINGS, Bracket, in_turns
 from conefactor.exact.result import Evidence, Factors, is_close

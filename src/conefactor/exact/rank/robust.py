@@ -10,7 +10,7 @@ import numpy as np
 
 from conefactor.certificates.evidence import Proved
 from conefactor.certificates.evidence.robust_rank import MAX_RANK
-from conefactor.exact.clock import Clock, OutOfTime
+from conefactor.clock import Clock, OutOfTime
 from conefactor.exact.rank.bounds import (
     Problem,
     antichain,

@@ -22,7 +22,7 @@ import scipy.linalg
 import scipy.sparse
 
 from conefactor.arrays import Floats
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.fit.basis_change import Pair, descend, rotated_start
 from conefactor.geometry.linear_program import LinearProgram
 

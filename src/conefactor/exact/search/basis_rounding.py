@@ -18,7 +18,7 @@ import numpy as np
 from flint import fmpq_mat
 
 from conefactor.arrays import Floats
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.search.basis import independent_rows
 from conefactor.fit.basis_change import Masks, Pair, descend, shortfalls
 from conefactor.geometry import rational

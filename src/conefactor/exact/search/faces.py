@@ -3,7 +3,7 @@
 from flint import fmpq_mat
 
 from conefactor.arrays import Booleans
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.result import Evidence
 from conefactor.exact.search.polygons import NestedPolygons
 from conefactor.geometry import rational

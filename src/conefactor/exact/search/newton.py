@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from conefactor.arrays import Booleans, Floats
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.geometry.exact_input import equilibrate
 
 MAX_UNKNOWNS = 2500  # the normal equations are dense: 50 MB, and a quarter second a step

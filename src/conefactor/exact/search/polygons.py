@@ -18,7 +18,7 @@ from itertools import islice, pairwise
 
 from flint import fmpq, fmpq_mat
 
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.result import Evidence
 from conefactor.geometry import rational
 

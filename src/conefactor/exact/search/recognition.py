@@ -13,8 +13,8 @@ import numpy as np
 from flint import fmpz_mat
 
 from conefactor.certificates.number_field import Algebraic, NumberField
+from conefactor.clock import Clock
 from conefactor.errors import InputError
-from conefactor.exact.clock import Clock
 from conefactor.geometry.rational import Fractions
 
 UNSURE = 50  # bits at the end of a value

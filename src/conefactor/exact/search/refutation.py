@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from conefactor.arrays import Booleans, Integers
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 
 TURN = 2000  # conflicts
 MAX_CONFLICTS = 400_000  # which make about 40 MB of certificate

@@ -14,7 +14,7 @@ import numpy as np
 from flint import fmpq_mat
 
 from conefactor.arrays import Floats, Integers
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.result import NUMERICAL_ERROR, Factors, relative_error
 from conefactor.exact.search.basis import independent_rows, local_minima, truncated_svd
 from conefactor.exact.search.basis_rounding import rational_factors

@@ -24,7 +24,7 @@ from flint import fmpz_mat
 
 from conefactor.arrays import Booleans, Floats
 from conefactor.certificates.number_field import Algebraic, NumberField
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.search.newton import MAX_UNKNOWNS, SOLVED, Equations
 from conefactor.exact.search.recognition import approximated, recognised
 from conefactor.geometry import rational

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from conefactor.arrays import Floats
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.search.newton import Equations
 from conefactor.geometry.exact_input import Entries, equilibrate
 from conefactor.kernels.runtime.threads import all_cores, parallel_map

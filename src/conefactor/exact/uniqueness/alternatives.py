@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from conefactor.arrays import Floats
 from conefactor.certificates.fields import MAX_ENTRIES
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.result import tidy_exact, tidy_floats
 from conefactor.exact.search.basis import local_minima
 from conefactor.exact.search.basis_rounding import rational_factors

@@ -11,8 +11,8 @@ import numpy as np
 from conefactor.arrays import Floats
 from conefactor.certificates.fields import MAX_ENTRIES
 from conefactor.certificates.verification import verify
+from conefactor.clock import Clock, OutOfTime
 from conefactor.errors import InputError
-from conefactor.exact.clock import Clock, OutOfTime
 from conefactor.exact.result import Evidence
 from conefactor.exact.uniqueness import alternatives
 from conefactor.exact.uniqueness.rigidity import is_rigid

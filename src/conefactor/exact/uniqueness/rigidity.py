@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.sparse
 
 from conefactor.arrays import Floats
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.geometry.exact_input import equilibrate
 from conefactor.geometry.linear_program import LinearProgram
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 from conefactor.arrays import Floats
 from conefactor.certificates.rays import MAX_RAYS
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.dual_rays import DualRays
 from conefactor.exact.result import Evidence
 from conefactor.exact.search.basis import independent_rows

@@ -23,6 +23,8 @@ WARM_UP = 8  # multiplicative steps from a flat start, each far cheaper than New
 DAMPING = 1e-11  # of the Hessian's diagonal: it settles rows with fewer entries than unknowns
 CLOSE = 1e-11  # a squared step this small beside w, in the Hessian's norm, is the last
 SHORT = 0.2  # while no entry of the model moves by this share, the quadratic model is good
+SHORTEST = 1e-9  # no shorter step gains more than a rounding error
+SUFFICIENT = 1e-4  # of the descent that the slope promises, what a trial must gain
 FLOOR = 1e-14  # the least model, relative to the entry, or for a zero to the row's largest
 NEGLIGIBLE = 1e-6  # a KL start's entries with a smaller share of the row begin at zero
 # A row with fewer entries than unknowns can be fitted exactly by huge numbers, which predict its
@@ -183,9 +185,9 @@ def _step_length(
     # No positive entry's model may lose over nine tenths of itself at once.
     step = 0.9 / max(greatest(fall), 0.9) if steep else 1.0
     before = _divergence(s, count, 0.0, loss, largest, zero)
-    while step > 1e-9:
+    while step > SHORTEST:
         change = _divergence(s, count, step, loss, largest, zero) - before
-        if change + step * (whole.slope + step * whole.curve) <= -1e-4 * step * whole.descent:
+        if change + step * (whole.slope + step * whole.curve) <= -SUFFICIENT * step * whole.descent:
             return step, moved
         step /= 2
     return 0.0, moved

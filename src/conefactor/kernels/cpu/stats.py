@@ -35,6 +35,7 @@ class DataStats(NamedTuple):
     squares: float
     positives: int
     nans: int
+    clipped: int = 0  # negative values that were set to zero on request
 
 
 @BlockKernel

@@ -9,6 +9,7 @@ from numpy import float64, floating
 from conefactor.arrays import Array
 from conefactor.kernels.cpu.row_newton import FLOOR
 from conefactor.kernels.cuda.language import Real, device_rawkernel
+from conefactor.kernels.runtime.entry_loss import LEAST_CURVATURE
 
 # What a pass is for. Each purpose is compiled apart, and pays only for what it needs.
 PRODUCT = 0  # X V alone
@@ -18,7 +19,6 @@ NEWTON = 3  # and the strains and curvatures
 
 OTHER = -1  # the kind of a beta that is not 0, 1 or 2
 NEWTON_FLOOR = float64(FLOOR)
-LEAST_CURVATURE = 0.1  # where the loss is not convex, this share of its curvature at x = y
 
 Term = Callable[..., floating]
 

@@ -27,6 +27,8 @@ from conefactor.arrays import FloatType
 from conefactor.kernels.runtime.jit import INLINED, inlined, source_stamp
 from conefactor.kernels.runtime.simd import Vector, where_above
 
+LEAST_CURVATURE = 0.1  # where d is not convex, this share of its curvature at x = y stands in
+
 
 class EntryLoss(ABC):
     """The loss d(x, y) of an entry x whose model is y > 0, with lanes across entries.

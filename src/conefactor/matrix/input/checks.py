@@ -95,7 +95,8 @@ def checked(
         remedy = "That is rounding error, and is read as zero."
     warnings.warn(f"{fact} {remedy}", ConefactorWarning, 4)
     values = np.maximum(values, 0)
-    return values, *measure(values, copy)
+    stats, rest = measure(values, copy)
+    return values, stats._replace(clipped=count * (negatives == "clip")), rest
 
 
 def _check_order(name: str, theirs: Names, ours: Names) -> None:

@@ -222,11 +222,11 @@ def entry_table(entries: object, name: str) -> Table:
     return as_table(entries, name).in_memory(name)
 
 
-def turned(entries: Any) -> object:
+def turned(entries: Any, name: str) -> object:
     """Weights or uncertainties, for a table that is transposed."""
     dimensions = _dimensions(entries)
     if dimensions == 2:
-        return as_table(entries, "weights").in_memory().values.T
+        return as_table(entries, name).in_memory(name).values.T
     return np.reshape(entries, (-1, 1)) if dimensions == 1 else entries
 
 

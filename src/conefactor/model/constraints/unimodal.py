@@ -21,15 +21,13 @@ class Unimodal(ByColumns):
     """
 
     def __init__(self, runs: int | Sequence[int] = 1) -> None:
-        lengths = np.asarray(runs)
-        if (
-            lengths.dtype.kind not in "iu"
-            or lengths.ndim > 1
-            or not lengths.size
-            or lengths.min() < 1
-        ):
+        lengths = np.array(runs, object)
+        whole = all(type(n) is int or isinstance(n, np.integer) for n in lengths.flat)
+        if not whole or lengths.ndim > 1 or not lengths.size or lengths.min() < 1:
             raise InputError(f"runs is {runs!r}; it must be a number of runs, or their lengths.")
-        self.runs: int | tuple[int, ...] = tuple(lengths.tolist()) if lengths.ndim else int(lengths)
+        self.runs: int | tuple[int, ...] = (
+            tuple(map(int, lengths)) if lengths.ndim else int(lengths)
+        )
 
     @property
     def holds_scale(self) -> bool:

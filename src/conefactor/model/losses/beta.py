@@ -4,10 +4,9 @@ Its derivative in y is y^(β-1) - x y^(β-2). The limits at β = 0 and 1 have th
 """
 
 from conefactor.kernels.runtime.elementary import power_of
+from conefactor.kernels.runtime.entry_loss import LEAST_CURVATURE
 from conefactor.kernels.runtime.simd import Vector, maximum, where_above
 from conefactor.model.loss import Loss
-
-LEAST_CURVATURE = 0.1  # where d is not convex, this share of its curvature at x = y stands in
 
 
 class Beta(Loss):

@@ -10,9 +10,9 @@ import numpy as np
 
 from conefactor.arrays import Array
 from conefactor.kernels.runtime.elementary import log1p
+from conefactor.kernels.runtime.entry_loss import LEAST_CURVATURE
 from conefactor.kernels.runtime.simd import Vector, maximum
 from conefactor.model.loss import Loss
-from conefactor.model.losses.beta import LEAST_CURVATURE
 
 POISSON = 1e3  # times the largest model: a size at which no entry is overdispersed by over 0.1%
 LEAST = 1e-2

@@ -55,8 +55,9 @@ class Smooth(Penalty):
 
 
 def _laplacian(graph: object) -> scipy.sparse.csr_array:
-    try:
-        links = scipy.sparse.csr_array(graph, dtype=np.float64)
+    try:  # SciPy would take a tuple for a shape
+        links = graph if scipy.sparse.issparse(graph) else np.asarray(graph, np.float64)
+        links = scipy.sparse.csr_array(links, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"graph is not a matrix of numbers: {error}") from None
     if links.shape != links.shape[:1] * 2:

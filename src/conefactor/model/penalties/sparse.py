@@ -24,7 +24,10 @@ class Sparse(Penalty):
 
     def __init__(self, strength: float, faint: ArrayLike = 1.0) -> None:
         self.strength = checked_strength(strength)
-        self.faint = np.asarray(faint)
+        try:
+            self.faint = np.asarray(faint)
+        except ValueError:
+            raise InputError("faint has rows of unequal lengths. Give a whole matrix.") from None
         if self.faint.dtype.kind not in "iuf" or not (self.faint > 0).all():
             raise InputError("faint must hold numbers above 0.")
 

@@ -20,7 +20,7 @@ from types import ModuleType
 import numpy as np
 
 from conefactor.arrays import Booleans, Floats, Integers
-from conefactor.exact.clock import Clock
+from conefactor.clock import Clock
 from conefactor.exact.result import Evidence
 from conefactor.geometry.exact_input import Entries, equilibrate
 

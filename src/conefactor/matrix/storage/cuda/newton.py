@@ -11,7 +11,7 @@ import cupy
 import numpy as np
 
 from conefactor.arrays import Array, Booleans, Integers
-from conefactor.kernels.cpu.row_newton import CLOSE, DAMPING, WARM_UP
+from conefactor.kernels.cpu.row_newton import CLOSE, DAMPING, SHORTEST, SUFFICIENT, WARM_UP
 from conefactor.kernels.cpu.row_solver import RowProblem
 from conefactor.kernels.cuda.beta import NEWTON, Job, Pass
 from conefactor.kernels.cuda.language import SCRATCH, WIDTHS
@@ -21,8 +21,6 @@ from conefactor.matrix.storage.cuda.base import CudaMatrix, slabs
 # A model that has collapsed at an entry only doubles with each step. So a trial fails if it raises
 # the row's strain by more than this factor.
 STRAIN = 30.0
-SHORTEST = 1e-9  # no shorter step gains more than a rounding error
-SUFFICIENT = 1e-4  # of the descent that the slope promises, what a trial must gain
 
 
 class _Objective:

@@ -321,3 +321,22 @@ def test_a_factor_whose_every_overshoot_fails_still_moves():
     start = np.ones((33, 1)), np.array([[1e4, 1e4]])
     fit = factorize(X, 1, loss="is", l2=0.01, init=start)
     assert optimality_gap(X.T, fit.H.T, fit.W.T, 0, 1, l1=0, l2=0.01) < 0.1
+
+
+@pytest.mark.parametrize("beta", [2, 1, 0])
+@pytest.mark.parametrize("scale", [1e-20, 1e12])
+def test_a_start_is_as_good_however_each_component_shares_its_scale(beta, scale):
+    X = planted(300, 200, 4, noise=0.1)[0] + 0.01
+    fit, scales = factorize(X, 4, loss=beta), np.array([1, scale, 1, 1])
+    again = factorize(X, 4, loss=beta, init=(fit.W * scales, fit.H / scales[:, None]), max_iter=1)
+    assert again.loss_history[0] <= fit.divergence * 1.001
+
+
+def test_under_itakura_saito_a_faint_component_is_not_redundant_but_a_copy_is():
+    _, W, H = planted(60, 40, 3)
+    W[:20, :2], W[:, 2] = 0, 1e-8 * (W[:, 2] + 0.1)
+    H += 0.1
+    assert factorize(W @ H, 3, loss="is", init=(W, H)).redundant == ()
+    twice = [0, 1, 2, 0]
+    start = W[:, twice] * [0.5, 1, 1, 0.5], H[twice]
+    assert len(factorize(W @ H, 4, loss="is", init=start, max_iter=1).redundant) == 1

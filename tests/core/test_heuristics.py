@@ -30,7 +30,7 @@ def iterations(X, k, **options):
         ("extrapolation.Extrapolation.next", lambda *_: 0.0, DIGITS, 10, {"loss": "kl"}),
         ("extrapolation._shrinkage", lambda *_: 1.0, COUNTS, 9, {"loss": "kl"}),
         ("rules.cd.SWEEPS", 1, DIGITS, 10, {"loss": "kl"}),
-        ("init.warm_up.WARM_UP_ITERATIONS", 0, DIGITS, 7, {"loss": "kl"}),
+        ("init.warm_up.WARM_UP_ITERATIONS", 0, COUNTS, 9, {"loss": "kl"}),
         ("init.warm_up.CLOSE", 0, MIXTURES, 5, {"loss": "kl"}),
         ("init.initialize._balance", lambda *_: None, DIGITS, 7, {"l2": (10.0, 0.01)}),
     ],

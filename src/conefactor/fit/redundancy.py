@@ -41,6 +41,11 @@ def even_grams(factors: Factors, loss: Loss) -> tuple[Floats, Floats]:
     return gram(factors.W, rows), gram(factors.V, columns)
 
 
+def _cosines(G: Floats) -> Floats:
+    lengths: Floats = np.sqrt(G.diagonal())
+    return G / lengths / lengths[:, None]
+
+
 def _cheapest(of_W: Floats, of_V: Floats, count: int) -> list[int]:
     """The components that a linear combination of the others replaces best."""
     inverse = np.linalg.inv(of_V)
@@ -64,13 +69,14 @@ def redundant_components(
     if k < 2:
         return []
     of_W, of_V = W.gram, V.gram
-    if 1 <= loss.degree != 2:
+    if loss.degree != 2:
         of_W, of_V = even_grams(Factors(W.values, V.values), loss)
     if dead:
         of_W, of_V = of_W[np.ix_(live, live)], of_V[np.ix_(live, live)]
     m, n = data.matrix.shape
-    # Below degree 1 the noise is too uneven to have an edge.
-    squared_error = 2 * divergence / data.coverage if loss.degree >= 1 else 0.0
+    squared_error = 2 * divergence / data.coverage
+    if loss.degree < 1:  # the noise is too uneven to have an edge, and a faint component counts
+        of_W, of_V, squared_error = _cosines(of_W), _cosines(of_V), 0.0
     freedom = (m - k) * (n - k) if k < min(m, n) else math.inf
     edge = MARGIN * squared_error / freedom * (math.sqrt(m) + math.sqrt(n)) ** 2
     of_V = of_V.copy()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conefactor.arrays import Array, FloatType
+from conefactor.arrays import Array, FloatType, Integers
 from conefactor.errors import InputError
 from conefactor.fit.init import STARTS, Start, default_start, weights_for
 from conefactor.fit.init.low_rank import low_rank
@@ -26,10 +26,10 @@ from conefactor.matrix.storage.filled import filled
 from conefactor.model import Factor, Factors, Model
 from conefactor.model.losses import Huber
 
-FAR_OFF = 2.0**30  # a caller's W this far from X's scale would overflow float32
+FAR_OFF = 30  # powers of two: a caller's start this far from X's scale would overflow float32
 
 
-def _converted(X: Matrix, F: Array, power: int, dtype: FloatType) -> Array:
+def _converted(X: Matrix, F: Array, power: int | Integers, dtype: FloatType) -> Array:
     return X.device.xp.asarray(np.ldexp(F, power, dtype=np.float64), dtype)
 
 
@@ -46,13 +46,17 @@ def _own(problem: Problem, X: Matrix, dtype: FloatType) -> Factors:
     if H is None:
         assert W is not None
         return _from_W(X, W, dtype)
-    V = _converted(X, H, units.V, dtype).T
     if W is None:
+        V = _converted(X, H, units.V, dtype).T
         W, balanced = weights_for(X, V)
         W *= balanced.sum(axis=0) / X.device.xp.maximum(V.sum(axis=0), np.finfo(dtype).tiny)
         return Factors(W, V)
-    near = 1 / FAR_OFF < np.ldexp(float(W.max()), units.W) < FAR_OFF
-    return Factors(_converted(X, W, units.W if near else -np.frexp(W.max())[1], dtype), V)
+    of_W, of_V = np.frexp(W.max(axis=0))[1] + units.W, np.frexp(H.max(axis=1))[1] + units.V
+    size = max((of_W + of_V)[W.any(axis=0) & H.any(axis=1)], default=0)
+    excess = size if abs(size) > FAR_OFF else 0  # of all W H
+    moved = np.where(of_W - excess > FAR_OFF, of_W - excess, 0)  # from a component's W to its V
+    W = _converted(X, W, units.W - excess - moved, dtype)
+    return Factors(W, _converted(X, H.T, units.V + moved, dtype))
 
 
 def _placed(X: Matrix, F: Array, other: Array, known: Array, in_place: bool) -> tuple[Array, Array]:

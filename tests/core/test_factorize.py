@@ -340,3 +340,9 @@ def test_under_itakura_saito_a_faint_component_is_not_redundant_but_a_copy_is():
     twice = [0, 1, 2, 0]
     start = W[:, twice] * [0.5, 1, 1, 0.5], H[twice]
     assert len(factorize(W @ H, 4, loss="is", init=start, max_iter=1).redundant) == 1
+
+
+def test_components_too_large_for_the_dtype_of_X_are_refused():
+    X, W, H = planted(20, 10, 2)
+    with pytest.raises(InputError, match="too large for X's float32"):
+        factorize(X.astype(np.float32), 2, init=(W, H * 1e40))

@@ -81,3 +81,21 @@ def test_rows_of_a_very_wide_range_converge_without_convexity():
     X = planted(150, 200, 12)[0] * rng.lognormal(0, 3, (150, 200))
     fit = factorize(X, 12, loss="is")
     assert optimality_gap(X, fit.W, fit.H, 0) < 1e-3
+
+
+@pytest.mark.parametrize("rows", [1, 100])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_a_tiny_weight_that_alone_explains_a_count_is_kept(rows, form):
+    H = np.array([[1.0] * 199 + [0], [0] * 199 + [1]])
+    W = np.tile([20000.0, 1], (rows, 1))
+    np.testing.assert_allclose(solve_weights(form(W @ H), H, loss="kl"), W, rtol=1e-3)
+
+
+@pytest.mark.parametrize("beta", [1, 1.5])
+@pytest.mark.parametrize("faint", [1e-16, 1e-20, 1e-50])
+def test_a_faint_row_among_many_gets_its_weights(beta, faint):
+    rng = np.random.default_rng(0)
+    W, H = rng.random((100, 3)), rng.random((3, 120))
+    W[0] *= faint
+    errors = abs(solve_weights(W @ H, H, loss=beta) - W)
+    assert (errors.max(axis=1) < 1e-5 * W.max(axis=1)).all()

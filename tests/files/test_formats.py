@@ -133,7 +133,7 @@ def test_matrix_market(tmp_path, text, expected):
         (REAL + "2 2 2\n1 1 1\n", "promises 2 entries, and it has 1"),
         (REAL + "2 2 1\n1 1 1\n2 2 1\n", "promises 1 entries, and it has 2"),
         (REAL + "2 2 0\n1 1 1\n", "promises 0 entries, and it has 1"),
-        (REAL + f"2 2 {10**15}\n1 1 1\n", "this machine has"),
+        (REAL + f"2 2 {10**15}\n1 1 1\n", "entries, and it has 1"),
         (REAL + "%\n2 2 1\n0 1 1\n", "Line 4.*count from 1"),
         (REAL + "2 2\n", "line 2 should give"),
         (REAL.replace("general", "symmetric") + "2 2 2\n1 2 1\n2 1 1\n", "twice"),

@@ -237,6 +237,11 @@ def make_problem(data: Prepared, k: int, settings: Settings) -> Problem:
     if fixed.H is not None and len(fixed.H) == k:
         options.check_l1_selects(options.per_factor(settings.l1, "l1")[0], loss, fixed.H, data)
     largest_H = _largest(fixed.H if fixed else start.H)
+    if largest_H > float(np.finfo(data.dtype).max):
+        raise InputError(
+            f"The components reach {largest_H:.3g}, which is too large for X's {data.dtype}. "
+            "Scale them down."
+        )
     model = Model(loss, on_W, on_V)
     if settings.holds_scale and model.loose and model.fixed < k:
         model = _with_scale_held(data, settings, model)

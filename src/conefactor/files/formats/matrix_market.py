@@ -8,8 +8,9 @@ while SciPy's threads parse the blocks before it.
 
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,6 +33,7 @@ _NOT_A_COMMENT = re.compile(rb"(?m)^[ \t]*+[^\s%\xef]")
 _NUMBER = rb"(?:-?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|nan|-?inf(?:inity)?)"
 _TIDY = bytes.maketrans(b"\tDdENAIFTY", b" eeenaifty")
 _ENTRY_BYTES = 28  # as triples, and again in rows
+_SMALL_FILE = 1000  # blocks
 BLOCK = 1 << 18  # bytes; it stays in the cache while we check it
 
 
@@ -92,7 +94,11 @@ def read_entries(
     kind = ("coordinate " if counted else "array ") + ("pattern" if pattern else "real")
     comments = "%\n" * (line - 3)  # so that SciPy's line numbers hold
     head = f"%%MatrixMarket matrix {kind} {symmetry}\n{comments}{' '.join(map(str, sizes))}\n"
-    limits.check_fits([claimed], _ENTRY_BYTES if counted else 8)
+    try:
+        limits.check_fits([claimed], _ENTRY_BYTES if counted else 8)
+    except FileError:
+        deque(islice(checked, _SMALL_FILE), 0)  # if it ends so soon, the header is at fault
+        raise
     if exact and not pattern:
         limits.check_exact_cells([m, n])
         return _parse_exact(head, checked)

@@ -112,7 +112,8 @@ def _gradient(s: Space, count: int, k: int, loss: EntryLoss, largest: float, zer
     for c in range(2 * k):
         sums[c] = zero
     for t in range(count):
-        y = _floored(x[t], s.y[t], loss, largest)
+        # The step starts from the floor too, or one that rises from below it would gain nothing.
+        s.y[t] = y = _floored(x[t], s.y[t], loss, largest)
         numerator, denominator = loss.gradient_parts(x[t], y)
         s.dy[t] = weighted(loss.curvature(x[t], y), y, u[t])
         numerator, denominator = weighted(numerator, y, u[t]), weighted(denominator, y, u[t])

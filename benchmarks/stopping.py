@@ -15,7 +15,7 @@ from benchmarks.losses import power
 from benchmarks.measure import geometric_mean, header, load, row
 from conefactor import factorize, read_matrix
 
-SEEDS = range(20, 24)  # of the samples of rows; the stopping test was tuned on others
+SEEDS = range(30, 34)  # of the samples of rows; the stopping test was tuned on others
 RANKS = range(3, 19)
 MOST_ROWS = {
     "piano_mary": 1000, "trumpet_power": 1000, "all_aml": 1000, "moffett": 2000,

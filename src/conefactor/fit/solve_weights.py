@@ -233,7 +233,7 @@ def solve_weights(
         data.matrix.check_room(options.count(len(H), "The number of rows of H", options.MAX_K))
         options.check_l1_selects(l1, model.loss, H, data)
         units = units_for(data, model, largest)
-        if abs(units.V) < 30 and not model.W.holds_scale:  # float64 has the range; a copy is saved
+        if abs(units.V) < 10 and not model.W.holds_scale:  # near enough; a copy is saved
             units = units._replace(V=0)
         xp = data.matrix.device.xp
         V = xp.asarray(np.ldexp(H, units.V, dtype=float) if units.V else H, np.float64).T

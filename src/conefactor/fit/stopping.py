@@ -32,7 +32,7 @@ DRIFTING = 0.1  # a component that turns more in an iteration is named
 LEAST_LATER = 4
 SLOWEST = 0.99  # no ratio from one window to the next is taken to be closer to 1
 SLOW = (15, 30)  # iterations: from each on, one more window in a row must look settled,
-AT_REST = 0.05  # unless no component turns by more in a window
+AT_REST = 0.1  # unless no component turns by more in a window
 
 FLAT = 40  # times tol: the most that the later half of a flat fit's iterations gains
 CLOSE_FIT = 0.03  # of the data's size, the objective below which little is unexplained

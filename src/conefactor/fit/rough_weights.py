@@ -13,6 +13,7 @@ from conefactor.fit.rules.cd import CD
 from conefactor.fit.rules.mu import MU
 from conefactor.fit.rules.rule import Parts, Rule
 from conefactor.matrix.prepare import Prepared
+from conefactor.matrix.storage.base import Matrix
 from conefactor.matrix.storage.dense import Dense
 from conefactor.model import Factor, FactorModel, Loss
 
@@ -34,13 +35,13 @@ def rough_weights(data: Prepared, V: Array, loss: Loss, model: FactorModel) -> A
     with np.errstate(all="ignore"):  # a penalty may be too large for float32
         W = Factor(np.outer(X.row_sums(1) / V.sum(), np.ones(k)).astype(np.float32))
         other = Factor(V.astype(np.float32))
-        for rule, steps, momentum in (MU, k // 6, MOMENTUM), (CD, SWEEPS, 0.0):
-            W = _stepped(X, W, other, rule(X.device, loss, model), steps, momentum)
+        W = _stepped(X, W, other, MU(X.device, loss, model), k // 6, MOMENTUM)
+        W = _stepped(X, W, other, CD(X.device, loss, model), SWEEPS, 0.0)
     return W.values if np.isfinite(W.values).all() else None
 
 
 def _stepped(
-    X: Dense, W: Factor, V: Factor, rule: Rule[Parts], steps: int, momentum: float
+    X: Matrix, W: Factor, V: Factor, rule: Rule[Parts], steps: int, momentum: float
 ) -> Factor:
     W = rule.begin(X, W.values) if steps else W
     for _ in range(steps):

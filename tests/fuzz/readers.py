@@ -81,7 +81,7 @@ def read_both_ways(path, options):
             continue
         assert matrix.X.ndim == 2
         if matrix.X.dtype == object:
-            list(map(Fraction, matrix.X.flat))
+            [Fraction(cell) for cell in matrix.X.flat if cell != "nan"]  # that marks a gap
 
 
 def table(path, data):

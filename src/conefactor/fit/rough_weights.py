@@ -21,7 +21,6 @@ MANY_ROWS = 32  # fewer leave the lanes and the threads idle
 WORTH_IT = 20_000  # multiply-adds of a sweep, below which the calls cost more than they save
 MOMENTUM = 0.8  # of the multiplicative steps
 SWEEPS = 4
-MODEST = 1e25  # X within this factor of 1 can be read in float32
 
 
 def rough_weights(data: Prepared, V: Array, loss: Loss, model: FactorModel) -> Array | None:
@@ -29,7 +28,7 @@ def rough_weights(data: Prepared, V: Array, loss: Loss, model: FactorModel) -> A
     X, k = data.matrix, V.shape[1]
     one_optimum = loss.strictly_convex and model.plain and X.complete
     large = X.shape[0] >= MANY_ROWS and data.pass_size * k >= WORTH_IT
-    readable = isinstance(X, Dense) and 1 / MODEST < data.stats.scale < MODEST
+    readable = isinstance(X, Dense) and data.stats.readable_in_float32
     if loss.quadratic or not (one_optimum and large and readable and CD.takes(loss)):
         return None
     with np.errstate(all="ignore"):  # a penalty may be too large for float32

@@ -159,7 +159,7 @@ def prepare(
     if storage == "memory":
         in_place = mapped and weights is None
         stored = in_memory.stored(table.in_memory(), shares, gaps, single and not in_place)
-        single &= not in_place or 1e-25 < stored.stats.scale < 1e25
+        single &= not in_place or stored.stats.readable_in_float32
     elif storage in ("disk", "dask"):
         stored = in_blocks.stored(table, gaps, single, storage)
     else:

@@ -69,7 +69,8 @@ def _through_size_line(blocks: Iterator[bytes]) -> bytes:
     """The first blocks, up to one with a line that is neither blank nor a comment."""
     data = io.BytesIO()
     for block in blocks:
-        limits.check_fits([data.tell() + data.write(block)], 2)
+        data.write(block)
+        limits.check_fits([data.tell()], 2)
         if _NOT_A_COMMENT.search(block):
             break
     return data.getvalue()

@@ -37,6 +37,11 @@ class DataStats(NamedTuple):
     nans: int
     clipped: int = 0  # negative values that were set to zero on request
 
+    @property
+    def readable_in_float32(self) -> bool:
+        """Whether a kernel may round the values to float32 first, and scale them afterwards."""
+        return 1e-25 < self.scale < 1e25
+
 
 @BlockKernel
 def _stats(
